@@ -1,0 +1,1 @@
+"""Model averaging with intervals that hold their level."""
