@@ -1,0 +1,111 @@
+"""A column is numbers or labels. This module decides which."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from modavg.arrays import Bools, Floats, Ints
+from modavg.errors import ModavgError
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+_DATES = {"datetime64", "datetime", "date"}
+_LABELS = {"string", "mixed", "mixed-integer", "categorical", "bytes"}
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Missing values are NaN. Dates are days since 1970-01-01, as in R."""
+
+    values: NDArray[Any]
+    is_date: bool = False
+
+    def missing(self) -> Bools:
+        return np.isnan(self.values)
+
+    def take(self, rows: Ints | slice) -> Floats:
+        return np.asarray(self.values[rows], dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Positions in `levels`, with -1 for missing. `declared` marks a categorical column."""
+
+    codes: Ints
+    levels: tuple[str, ...]
+    declared: bool = False
+
+    def missing(self) -> Bools:
+        return self.codes < 0
+
+    def take(self, rows: Ints | slice) -> "Labels":
+        """These complete rows, without the levels that none of them has."""
+        codes = self.codes[rows]
+        present = np.bincount(codes, minlength=len(self.levels)) > 0
+        levels = tuple(level for level, kept in zip(self.levels, present, strict=True) if kept)
+        return Labels((np.cumsum(present) - 1)[codes], levels, self.declared)
+
+    def relabel(self, labels: Iterable[str], levels: tuple[str, ...]) -> "Labels":
+        """Give each level a new label; one that is not in `levels` becomes missing."""
+        position = {level: i for i, level in enumerate(levels)}
+        recode = np.array([*(position.get(text, -1) for text in labels), -1], dtype=np.int64)
+        return Labels(recode[self.codes], levels, self.declared)
+
+    def text(self) -> NDArray[np.object_]:
+        return np.array(self.levels, dtype=object)[self.codes]
+
+
+Column: TypeAlias = Numbers | Labels
+Values: TypeAlias = Floats | Labels
+
+
+def label(value: object) -> str:
+    """A level's label: 4, 4.0 and " 4" are all "4"."""
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    return " ".join(str(value).split())
+
+
+def as_labels(values: NDArray[Any]) -> Labels:
+    """Each distinct value as a level, in sorted order."""
+    codes, uniques = pd.factorize(values, sort=True)
+    return _merged(codes, uniques, sort=False, declared=True)
+
+
+def read_column(name: str, series: "pd.Series[Any]") -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return Numbers(np.asarray(series.values))
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _merged(series.cat.codes.to_numpy(), dtype.categories, sort=False, declared=True)
+    kind = pd.api.types.infer_dtype(series, skipna=True)
+    try:
+        if kind in _NUMBERS:
+            return Numbers(series.to_numpy(dtype=np.float64, na_value=np.nan))
+        if kind in _DATES:
+            return Numbers(days(series), is_date=True)
+        if kind in _LABELS or dtype.kind in "U":
+            return _merged(*pd.factorize(series), sort=True, declared=False)
+    except (TypeError, ValueError, OverflowError, NotImplementedError):
+        kind = "unusable"
+    raise ModavgError(
+        f"Column {name!r} holds {kind} values, which are not numbers, labels or dates.",
+        "Convert it to numbers, or leave it out of the formula.",
+    )
+
+
+def days(dates: "pd.Series[Any]") -> Floats:
+    since = pd.to_datetime(dates, utc=True, format="ISO8601") - pd.Timestamp(0, unit="s", tz="UTC")
+    return (since / pd.Timedelta(days=1)).to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _merged(codes: NDArray[Any], values: Iterable[object], *, sort: bool, declared: bool) -> Labels:
+    """Values that differ only in padding are one level, and blank text is missing."""
+    labels = tuple(map(label, values))
+    levels = [text for text in dict.fromkeys(labels) if text]
+    if sort:
+        levels.sort(key=lambda text: (text.casefold(), text))
+    return Labels(codes, labels, declared).relabel(labels, tuple(levels))

@@ -1,0 +1,149 @@
+"""The global model's matrix, with all that is needed to name its parts and to encode new rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from modavg.arrays import Floats, Ints
+from modavg.design.columns import Values
+from modavg.design.encoder import Encoder
+from modavg.design.frames import Table
+from modavg.design.names import find, find_product
+from modavg.design.sample import Rows, Scope
+from modavg.design.variables import Variable
+from modavg.errors import ModavgError
+from modavg.tables.labels import fold
+
+
+@dataclass(frozen=True)
+class Term:
+    """Columns that enter a model together. `needs` indexes the terms that must be there too."""
+
+    name: str
+    columns: range
+    needs: frozenset[int]
+    variables: frozenset[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A formula applied to data.
+
+    `matrix` is in Fortran order: the intercept, if any, and then each term's columns. `data` has
+    the rows used of the raw predictors, and `levels` the labels of those that are factors, the
+    reference level first. `groups` and `random` are the codes and matrix of the random part.
+    """
+
+    formula: str
+    response_name: str
+    response: Floats = field(repr=False)
+    trials: Floats | None = field(repr=False)
+    response_labels: tuple[str, str] | None
+    matrix: Floats = field(repr=False)
+    column_names: tuple[str, ...]
+    intercept: bool
+    terms: tuple[Term, ...] = field(repr=False)
+    offset: Floats | None = field(repr=False)
+    weights: Floats | None = field(repr=False)
+    groups: Ints | None = field(repr=False)
+    random: Floats | None = field(repr=False)
+    group_name: str | None
+    random_names: tuple[str, ...]
+    rows: Rows = field(repr=False)
+    data: Mapping[str, NDArray[Any]] = field(repr=False)
+    levels: Mapping[str, tuple[str, ...]] = field(repr=False)
+    predictors: Mapping[str, Variable] = field(repr=False)
+    encoder: Encoder = field(repr=False)
+
+    def term_index(self, name: str) -> int:
+        """The position of a term. `b:a` is `a:b`, and spacing and case do not matter."""
+        return find_product("term", name, [term.name for term in self.terms])
+
+    def column_index(self, name: str) -> int:
+        """The position of a coefficient, found as leniently as a term."""
+        return find_product("coefficient", name, self.column_names)
+
+    def predictor(self, name: str) -> str:
+        """The header of the predictor that `name` spells, apart from case and padding."""
+        names = list(self.predictors)
+        return names[find("predictor", str(name), names, str.strip, fold)]
+
+    @cached_property
+    def under_interaction(self) -> tuple[bool, ...]:
+        """For each column, whether its coefficient depends on centring and reference levels."""
+        needed = frozenset[int]().union(*(term.needs for term in self.terms))
+        flags = (i in needed for i, term in enumerate(self.terms) for _ in term.columns)
+        return (False,) * self.intercept + tuple(flags)
+
+    @cached_property
+    def defaults(self) -> Mapping[str, float | str]:
+        """Where a predictor sits when it is not given: at its mean or its first level."""
+        return {
+            name: self.levels[name][0]
+            if name in self.levels
+            else float(self.data[name].sum()) / self.rows.n_used
+            for name in self.predictors
+        }
+
+    def encode(self, new_rows: object) -> tuple[Floats, Floats]:
+        """The matrix and offset of new rows. A row with a missing value is NaN, in place."""
+        table = Table(new_rows)
+        columns = {
+            name: variable.conform(table.column(name), table.row)
+            for name, variable in self.predictors.items()
+        }
+        incomplete = np.zeros(len(table), dtype=bool)
+        for column in columns.values():
+            incomplete |= column.missing()
+        used = np.flatnonzero(~incomplete)
+        scope = Scope(
+            len(used),
+            lambda name: self.predictors[name].respell(columns[name].take(used)),
+            lambda i: table.row(int(used[i])),
+        )
+        if 0 < len(used) == len(table):
+            return self.encoder.matrix(scope), self.encoder.offset(scope)
+        matrix = np.full((len(table), len(self.column_names)), np.nan, order="F")
+        offset = np.full(len(table), np.nan)
+        if len(used):
+            matrix[used], offset[used] = self.encoder.matrix(scope), self.encoder.offset(scope)
+        return matrix, offset
+
+    def settings(self, values: Mapping[str, object]) -> dict[str, object]:
+        """`values` under the predictors' own names."""
+        named = {self.predictor(name): value for name, value in values.items()}
+        if len(named) < len(values):
+            raise ModavgError("A predictor is given two values.", "Name each predictor once.")
+        return named
+
+    def encode_point(self, values: Mapping[str, object]) -> tuple[Floats, float]:
+        """The matrix row and offset of one point, with the predictors left out at `defaults`."""
+        point = {**self.defaults, **self.settings(values)}
+        row: dict[str, Values] = {name: self.predictors[name].single(point[name]) for name in point}
+        scope = Scope(1, row.__getitem__, lambda _: "the target")
+        return self.encoder.matrix(scope)[0], float(self.encoder.offset(scope)[0])
+
+    def grid(
+        self, variable: str, points: int = 50, at: Mapping[str, object] | None = None
+    ) -> pd.DataFrame:
+        """New rows that take one predictor through its range or levels, the others held fixed."""
+        name = self.predictor(variable)
+        if not isinstance(points, int | np.integer) or not 2 <= points <= 1_000_000:
+            raise ModavgError(f"points is {points!r}.", "Use a whole number from 2 to 1,000,000.")
+        held = self.settings(at or {})
+        self.encode_point(held)
+        return pd.DataFrame({**self.defaults, **held, name: self._span(name, points)})
+
+    def _span(self, name: str, points: int) -> NDArray[Any]:
+        observed = self.data[name]
+        if name in self.levels:
+            labels = np.array(self.levels[name], dtype=object)
+            return labels if self.predictors[name].spellings else np.unique(observed)
+        if np.isin(observed, (0, 1)).all():
+            return np.array([0.0, 1.0])
+        return np.linspace(observed.min(), observed.max(), points)

@@ -1,0 +1,99 @@
+"""Rows of data → rows of the model matrix. Fitting and prediction share this one path."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, product
+from math import prod
+
+import numpy as np
+
+from modavg.arrays import Floats
+from modavg.design.columns import Labels, Values
+from modavg.design.expressions import Call, Expression, Name
+from modavg.design.factors import Operand
+from modavg.design.limits import MAX_MAGNITUDE, require_finite
+from modavg.design.marginality import Block
+from modavg.design.names import make_unique
+from modavg.design.sample import Scope
+from modavg.design.syntax import Part
+from modavg.design.transforms import Memory, evaluate_vector
+from modavg.errors import ModavgError
+
+
+def block_width(block: Block) -> int:
+    return prod(operand.width - contrasts for operand, contrasts in block)
+
+
+def _choices(block: Block) -> Iterator[tuple[int, ...]]:
+    """The column of each operand that goes into each product; the first varies fastest."""
+    ranges = [range(contrasts, operand.width) for operand, contrasts in reversed(block)]
+    return (choice[::-1] for choice in product(*ranges))
+
+
+def column_names(intercept: bool, blocks: Sequence[Block]) -> tuple[str, ...]:
+    names = ["Intercept"] * intercept
+    for block in blocks:
+        pieces = [[o.label + s for s in o.suffixes(contrasts)] for o, contrasts in reversed(block)]
+        names += [":".join(reversed(choice)) for choice in product(*pieces)]
+    return make_unique(names)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    intercept: bool
+    blocks: tuple[Block, ...]
+    names: tuple[str, ...]
+    offsets: tuple[Part, ...]
+    memory: Memory
+
+    def operands(self) -> list[Operand]:
+        return list(dict.fromkeys(operand for operand, _ in chain(*self.blocks)))
+
+    def matrix(self, scope: Scope) -> Floats:
+        matrix = np.empty((scope.n, len(self.names)), order="F")
+        matrix[:, : int(self.intercept)] = 1.0
+        columns = iter(matrix.T[int(self.intercept) :])
+        computed: dict[Operand, Values] = {}
+        with np.errstate(all="ignore"):
+            for block in self.blocks:
+                values = [self._values(operand, scope, computed) for operand, _ in block]
+                for choice in _choices(block):
+                    _multiply(values, choice, out=next(columns))
+        if matrix.size and not -MAX_MAGNITUDE <= matrix.min() <= matrix.max() <= MAX_MAGNITUDE:
+            for name, column in zip(self.names, matrix.T, strict=True):
+                require_finite(column, name, scope.row)
+        return matrix
+
+    def _values(self, operand: Operand, scope: Scope, computed: dict[Operand, Values]) -> Values:
+        if operand in computed:
+            return computed[operand]
+        values = operand.values(scope, self.memory)
+        # Plain columns are not kept: together they would be a second copy of the matrix.
+        if operand.levels or not isinstance(operand.expression, Name):
+            computed[operand] = values
+        return values
+
+    def offset(self, scope: Scope) -> Floats:
+        total = np.zeros(scope.n)
+        for part in self.offsets:
+            total += evaluate_vector(_offset_argument(part), part.label, scope, self.memory)
+        return total
+
+
+def _multiply(operands: Sequence[Values], choice: Sequence[int], out: Floats) -> None:
+    for position, (values, k) in enumerate(zip(operands, choice, strict=True)):
+        if isinstance(values, Labels):
+            column = values.codes == k
+        else:
+            column = values if values.ndim == 1 else values[:, k]
+        if position:
+            out *= column
+        else:
+            out[:] = column
+
+
+def _offset_argument(part: Part) -> Expression:
+    match part.expression:
+        case Call(_, (argument,), ()):
+            return argument
+    raise ModavgError(f"{part.label!r} must have one argument.", "Write it like offset(log(t)).")

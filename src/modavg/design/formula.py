@@ -1,0 +1,249 @@
+"""A formula's tree + the data's headers → its response, terms, offsets and random part."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeAlias
+
+from modavg.design.expressions import Call, Constant, Name, quote, rename, variables
+from modavg.design.limits import MAX_COLUMNS, too_many_columns
+from modavg.design.names import Headers
+from modavg.design.syntax import Dot, Node, Operation, Part, Sum, bad_random_part, is_call, parse
+from modavg.errors import ModavgError
+
+Product: TypeAlias = tuple[Part, ...]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The terms of a linear predictor, in R's order: by degree, then as written."""
+
+    intercept: bool
+    terms: tuple[Product, ...]
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return tuple(dict.fromkeys(chain(*self.terms)))
+
+
+@dataclass(frozen=True)
+class RandomPart:
+    predictor: Predictor
+    group: Part
+
+
+@dataclass(frozen=True)
+class Formula:
+    response: Part
+    fixed: Predictor
+    offsets: tuple[Part, ...]
+    random: RandomPart | None
+    swept: frozenset[str]
+    """The columns that only `.` brought in."""
+
+    def spell(self, predictor: Predictor) -> str:
+        """This formula with other fixed terms, to show to the user. It is never parsed."""
+        pieces = _spell_terms(predictor) + [offset.label for offset in self.offsets]
+        if self.random:
+            varying = " + ".join(_spell_terms(self.random.predictor)) or "1"
+            pieces.append(f"({varying} | {_spell(self.random.group)})")
+        return f"{_spell(self.response)} ~ {' + '.join(pieces) or '1'}"
+
+
+def _spell(part: Part) -> str:
+    return quote(part.expression.name) if isinstance(part.expression, Name) else part.label
+
+
+def _spell_terms(predictor: Predictor) -> list[str]:
+    return ["0"] * (not predictor.intercept) + [":".join(map(_spell, t)) for t in predictor.terms]
+
+
+def term_name(term: Product) -> str:
+    return ":".join(part.label for part in term)
+
+
+def columns_read(parts: Iterable[Part]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for part in parts for name in variables(part.expression)))
+
+
+def distinct(terms: Iterable[Product]) -> list[Product]:
+    """Each term once, `b:a` being `a:b`. Stops early, as `.^9` can have billions of terms."""
+    found: dict[frozenset[Part], Product] = {}
+    for term in terms:
+        found.setdefault(frozenset(term), term)
+        if len(found) > MAX_COLUMNS:
+            raise too_many_columns(f"The formula expands to more than {MAX_COLUMNS:,} terms")
+    return list(found.values())
+
+
+def read_formula(text: str, headers: Headers, reserved: Collection[str] = ()) -> Formula:
+    """Expand a formula. `reserved` columns have another role, and `.` leaves them out."""
+    try:
+        response, right = parse(text)
+        formula = _Expansion(headers).formula(response, right, reserved)
+    except RecursionError:
+        raise ModavgError("The formula is nested too deeply.", "Write it more simply.") from None
+    _require_response_apart(formula)
+    return formula
+
+
+def _require_response_apart(formula: Formula) -> None:
+    """A baseline may be on both sides, as in `I(after - before) ~ before`; the outcome may not."""
+    outcome = formula.response.expression
+    if isinstance(outcome, Call) and outcome.function == "cbind" and outcome.args:
+        outcome = outcome.args[0]
+    names = set(variables(outcome))
+    if not names:
+        raise ModavgError("The response names no column.", "Put a column on the left of '~'.")
+    varying = formula.random.predictor.parts if formula.random else ()
+    for part in chain(*formula.fixed.terms, formula.offsets, varying):
+        if names.issubset(variables(part.expression)):
+            raise ModavgError(
+                f"The response {formula.response.label!r} is also a predictor, in {part.label!r}.",
+                "Remove it from the right of '~'.",
+            )
+
+
+def _summands(node: Node) -> Iterator[tuple[bool, Node]]:
+    """The operands of the outermost sum; brackets that only add are opened."""
+    for added, item in node.items if isinstance(node, Sum) else [(True, node)]:
+        if added and isinstance(item, Sum) and all(sign for sign, _ in item.items):
+            yield from _summands(item)
+        else:
+            yield added, item
+
+
+def _cross(left: Sequence[Product], right: Sequence[Product]) -> list[Product]:
+    return distinct(tuple(dict.fromkeys(a + b)) for a in left for b in right)
+
+
+def _column_part(header: str) -> Part:
+    clashes = header == "Intercept" or ":" in header or not header.strip()
+    return Part(Name(header), f"`{header}`" if clashes else header)
+
+
+class _Expansion:
+    """Applies R's formula operators to lists of terms."""
+
+    def __init__(self, headers: Headers) -> None:
+        self._headers = headers
+        self._dot: list[str] = []
+        self._named: set[str] = set()
+        self._intercept = True
+
+    def formula(self, response: Part, right: Node, reserved: Collection[str]) -> Formula:
+        response = self._bind(response)
+        offsets: list[Part] = []
+        random = None
+        rest = []
+        for added, node in _summands(right):
+            if added and isinstance(node, Part) and is_call(node, "offset"):
+                offsets.append(self._bind(node))
+            elif added and isinstance(node, Operation) and node.symbol == "|" and not random:
+                random = self._random(*node.operands)
+            else:
+                rest.append((added, node))
+        roles = [response, *offsets, *([random.group] if random else [])]
+        taken = {*reserved, *columns_read(roles)}
+        self._dot = [name for name in self._headers.names if name not in taken]
+        fixed = self._predictor(Sum(tuple(rest)))
+        swept = frozenset(self._dot) - self._named
+        return Formula(response, fixed, tuple(dict.fromkeys(offsets)), random, swept)
+
+    def _random(self, varying: Node, group: Node) -> RandomPart:
+        predictor = self._predictor(varying)
+        if not isinstance(group, Part) or not (predictor.intercept or predictor.terms):
+            raise bad_random_part()
+        return RandomPart(predictor, self._bind(group))
+
+    def _predictor(self, node: Node) -> Predictor:
+        self._intercept = True
+        terms = self._sum(Sum(((True, node),)), adding=True)
+        return Predictor(self._intercept, tuple(sorted(terms, key=len)))
+
+    def _bind(self, part: Part) -> Part:
+        expression = rename(part.expression, self._headers.find)
+        if isinstance(expression, Name):
+            self._named.add(expression.name)
+            return _column_part(expression.name)
+        self._named.update(variables(expression))
+        return Part(expression, part.label)
+
+    def _sum(self, node: Sum, adding: bool | None) -> list[Product]:
+        """`adding` is None inside a product, where 0 and 1 have no meaning."""
+        found: dict[frozenset[Part], Product] = {}
+        for added, item in node.items:
+            sign = None if adding is None else adding == added
+            if isinstance(item, Sum):
+                terms = self._sum(item, sign)
+            elif sign is not None and item in (Part(Constant(0), ""), Part(Constant(1), "")):
+                self._intercept = sign == (item == Part(Constant(1), ""))
+                continue
+            else:
+                terms = self._terms(item)
+            for term in terms:
+                if added:
+                    found.setdefault(frozenset(term), term)
+                else:
+                    found.pop(frozenset(term), None)
+            if len(found) > 2 * MAX_COLUMNS:
+                break
+        return distinct(found.values())
+
+    def _terms(self, node: Node) -> list[Product]:
+        if isinstance(node, Dot):
+            return distinct((_column_part(name),) for name in self._dot)
+        if isinstance(node, Sum):
+            return self._sum(node, None)
+        if isinstance(node, Operation):
+            return self._operation(node.symbol, *node.operands)
+        if is_call(node, "offset"):
+            raise ModavgError(
+                f"{node.label!r} is removed or is part of an interaction.",
+                "An offset can only be added: y ~ x + offset(log(t)).",
+            )
+        if not variables(node.expression):
+            raise ModavgError(
+                f"{node.label!r} in the formula names no column.",
+                "Put `backticks` round a name that looks like a number or has spaces, and "
+                "arithmetic inside I(), like I(2 * x).",
+            )
+        return [(self._bind(node),)]
+
+    def _operation(self, symbol: str, first: Node, second: Node) -> list[Product]:
+        if symbol == "|":
+            raise bad_random_part()
+        left = self._terms(first)
+        if symbol == "^":
+            return _power(left, second)
+        right = self._terms(second)
+        if symbol == ":":
+            return _cross(left, right)
+        if symbol == "*":
+            return distinct(left + right + _cross(left, right))
+        if symbol == "/":
+            return distinct(left + _cross([tuple(chain(*left))], right))
+        return _cross(left, [tuple(chain(*right))])
+
+
+def _power(terms: list[Product], exponent: Node) -> list[Product]:
+    match exponent:
+        case Part(Constant(float(order))) if order >= 1 and order.is_integer():
+            pass
+        case _:
+            raise ModavgError(
+                "The power of a group of terms must be a whole number from 1.",
+                "Write (a + b + c)^2 for interactions, and I(x^0.5) for a power of a column.",
+            )
+    if len(terms) == 1 and order > 1:
+        # R reads x^2 as x, and so fits a straight line to a user who meant a curve.
+        name = term_name(terms[0])
+        raise ModavgError(
+            f"Outside I(), '^' crosses terms, so it does nothing to {name!r}.",
+            f"For a power, write {f'I({_spell(terms[0][0])}^{order:g})'!r}.",
+        )
+    result, newest = terms, terms
+    while order > 1 and newest:
+        grown = distinct(chain(result, _cross(newest, terms)))
+        result, newest, order = grown, grown[len(result) :], order - 1
+    return result

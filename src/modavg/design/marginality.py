@@ -1,0 +1,121 @@
+"""Which terms need which, and how factors are coded so that subsets of terms are true submodels.
+
+The span of a term splits into *effects*: its numeric operands times the contrasts of any subset
+of its factors. `x:f` spans the effects x and x·f; the intercept is the empty effect. Each effect
+belongs to the first term that spans it, and a term's columns are just the effects that it owns.
+That is R's coding wherever R's matrix has full rank. A subset of terms spans what a refit of it
+would if, and only if, it holds the owner of every effect that its terms span.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import prod
+from typing import TypeAlias
+
+from modavg.design.expressions import Call, Constant, Expression
+from modavg.design.factors import Operand, declaration
+from modavg.design.formula import Predictor, Product, term_name
+from modavg.design.limits import MAX_COLUMNS, too_many_columns
+from modavg.design.syntax import Part
+
+Effect: TypeAlias = frozenset[Part]
+# Columns that are all products of these operands, each coded by contrasts (True) or in full.
+Block: TypeAlias = tuple[tuple[Operand, bool], ...]
+
+_INTERCEPT = -1
+
+
+@dataclass(frozen=True)
+class Coding:
+    """For each term, its blocks of columns and the effects it leaves to other terms (by index)."""
+
+    blocks: tuple[tuple[Block, ...], ...]
+    borrowed: tuple[Mapping[Effect, int], ...]
+
+    def lacking(self, term: int, present: Collection[int]) -> list[Effect]:
+        """The effects that a model of the terms `present` would lack, but its refit would have."""
+        return [effect for effect, owner in self.borrowed[term].items() if owner not in present]
+
+
+def code(predictor: Predictor, operands: Mapping[Part, Operand]) -> Coding:
+    owners: dict[Effect, int] = {frozenset(): _INTERCEPT} if predictor.intercept else {}
+    blocks, borrowed = [], []
+    width = int(predictor.intercept)
+    for index, term in enumerate(predictor.terms):
+        fitted = [operands[part] for part in term]
+        if (size := prod(operand.width for operand in fitted)) > MAX_COLUMNS:
+            raise too_many_columns(f"The term {term_name(term)!r} has {size:,} levels or columns")
+        factors = [part for part, operand in zip(term, fitted, strict=True) if operand.levels]
+        effects = _effects(term, factors)
+        borrowed.append({e: owners[e] for e in effects if owners.get(e, _INTERCEPT) >= 0})
+        owned = [effect for effect in effects if effect not in owners]
+        owners.update(dict.fromkeys(owned, index))
+        own = tuple(
+            tuple((operands[p], p in effect and p in factors) for p in term if p in effect | full)
+            for effect, full in _merge(owned, factors)
+        )
+        blocks.append(own)
+        width += sum(prod(o.width - contrasts for o, contrasts in block) for block in own)
+        if width > MAX_COLUMNS:
+            raise too_many_columns(f"The terms up to {term_name(term)!r} have {width:,} columns")
+    return Coding(tuple(blocks), tuple(borrowed))
+
+
+def _effects(term: Product, factors: Sequence[Part]) -> list[Effect]:
+    numeric = frozenset(term).difference(factors)
+    sizes = range(len(factors) + 1)
+    return [numeric.union(subset) for size in sizes for subset in combinations(factors, size)]
+
+
+def _merge(effects: Iterable[Effect], factors: Sequence[Part]) -> list[tuple[Effect, Effect]]:
+    """Pairs of (effect, factors in full): e with e·f is e times every dummy of f."""
+    blocks: dict[tuple[Effect, Effect], None] = {(e, frozenset()): None for e in effects}
+    for factor in factors:
+        for effect, full in list(blocks):
+            if factor in effect and (effect - {factor}, full) in blocks:
+                del blocks[effect, full], blocks[effect - {factor}, full]
+                blocks[effect - {factor}, full | {factor}] = None
+    return list(blocks)
+
+
+def completed(predictor: Predictor, effects: Sequence[Effect]) -> Predictor:
+    """The same span, with these effects written as terms of their own."""
+    order = {part: i for i, part in enumerate(predictor.parts)}
+    added = [tuple(sorted(e, key=order.__getitem__)) for e in dict.fromkeys(effects) if e]
+    terms = tuple(sorted([*added, *predictor.terms], key=len))
+    return Predictor(predictor.intercept or frozenset() in effects, terms)
+
+
+def needs(terms: Sequence[Product]) -> list[frozenset[int]]:
+    """For each term, the terms that divide it as monomials: x and a:x divide a:I(x**2)."""
+    monomials = [_monomial(part.expression for part in term) for term in terms]
+    degrees = [monomial.total() for monomial in monomials]
+    return [
+        frozenset(
+            j
+            for j, other in enumerate(monomials)
+            if degrees[j] < degree and all(monomial[base] >= k for base, k in other.items())
+        )
+        for monomial, degree in zip(monomials, degrees, strict=True)
+    ]
+
+
+def _monomial(expressions: Iterable[Expression], power: int = 1) -> Counter[Expression]:
+    powers: Counter[Expression] = Counter()
+    for expression in expressions:
+        match expression:
+            case Call("I" | "multiply", args):
+                powers += _monomial(args, power)
+            case Call("divide", (base, Constant())):
+                powers += _monomial([base], power)
+            case Call("square", args):
+                powers += _monomial(args, 2 * power)
+            case Call("power" | "pow", (base, Constant(float(k)))) if k >= 1 and k.is_integer():
+                powers += _monomial([base], int(k) * power)
+            case Constant():
+                pass
+            case _:
+                powers[declaration(expression).expression] += power
+    return powers

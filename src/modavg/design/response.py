@@ -1,0 +1,74 @@
+"""The left of the formula: numbers, two labels, or counts of successes and failures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modavg.arrays import Bools, Floats
+from modavg.design.columns import Labels
+from modavg.design.expressions import Call
+from modavg.design.factors import learn
+from modavg.design.sample import Sample, Scope
+from modavg.design.syntax import Part, is_call
+from modavg.design.transforms import Memory, evaluate_vector
+from modavg.errors import ModavgError, listing
+
+_USE_BINOMIAL = 'For successes and failures, use family="binomial".'
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    values: Floats
+    trials: Floats | None = None
+    labels: tuple[str, str] | None = None
+
+
+def read_response(part: Part, sample: Sample, *, binary: bool) -> Response:
+    """Evaluate the response. Rows with no trials leave the sample."""
+    if is_call(part, "cbind"):
+        if not binary:
+            raise ModavgError(f"The response {part.label!r} has two columns.", _USE_BINOMIAL)
+        return _proportions(part, sample)
+    scope = sample.scope
+    memory: Memory = {}
+    operand = learn(part, scope, memory)
+    values = operand.values(scope, memory)
+    if isinstance(values, Labels):
+        return _two_labels(part, values, binary)
+    if values.ndim != 1:
+        raise ModavgError(f"The response {part.label!r} has several columns.", "Use just one.")
+    if binary:
+        remedy = "Use 0 and 1, two labels, C(y) for two other codes, or cbind(successes, failures)."
+        _refuse((values != 0) & (values != 1), values, part, scope, remedy)
+    return Response(values.copy())
+
+
+def _two_labels(part: Part, values: Labels, binary: bool) -> Response:
+    cause = f"The response {part.label!r} holds the labels {listing(values.levels)}."
+    if len(values.levels) != 2:
+        raise ModavgError(cause, 'A response is numbers, or two labels with family="binomial".')
+    if not binary:
+        raise ModavgError(cause, _USE_BINOMIAL)
+    return Response(values.codes.astype(np.float64), labels=(values.levels[0], values.levels[1]))
+
+
+def _proportions(part: Part, sample: Sample) -> Response:
+    call, scope = part.expression, sample.scope
+    if not isinstance(call, Call) or len(call.args) != 2 or call.options:
+        raise ModavgError(
+            f"{part.label!r} must have two arguments.", "Write cbind(successes, failures)."
+        )
+    successes, failures = (evaluate_vector(arg, part.label, scope, {}) for arg in call.args)
+    for counts in (successes, failures):
+        wrong = (counts < 0) | (np.abs(counts - np.round(counts)) > 1e-7)
+        _refuse(wrong, counts, part, scope, "Successes and failures are whole numbers from 0.")
+    successes, trials = np.round(successes), np.round(successes + failures)
+    sample.drop_weightless(trials == 0)
+    return Response(successes[trials > 0] / trials[trials > 0], trials[trials > 0])
+
+
+def _refuse(wrong: Bools, values: Floats, part: Part, scope: Scope, remedy: str) -> None:
+    if wrong.any():
+        first = int(np.argmax(wrong))
+        cause = f"The binomial response {part.label!r} has {values[first]:g} in {scope.row(first)}."
+        raise ModavgError(cause, remedy)

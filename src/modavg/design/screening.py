@@ -1,0 +1,80 @@
+"""Columns that would give a fit, but not the one that their owner has in mind."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from modavg.design.columns import Column, Labels, Numbers
+from modavg.design.expressions import quote
+from modavg.errors import ModavgError
+from modavg.tables.labels import fold
+
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d){1,2})([ T]\d.*)?"
+)
+_ID_HEADER = re.compile(
+    r"|unnamed.*|(column|\.\.\.)[ _]?\d+|(.*[ _.])?id|id[ _.].*|#|index|idx|obs|observation|"
+    r"case|record|no\.?|nr\.?|row([ _.]?(names?|number|num|no|id))?"
+)
+# Below this many rows, distinct values say too little about what a column is.
+_FEWEST_ROWS = 5
+
+
+def require_true_labels(name: str, column: Labels, row: Callable[[int], str]) -> None:
+    """Refuse text that is really numbers or dates, which would become a factor."""
+    if column.declared or not column.levels:
+        return
+    as_factor = f"If they are labels, write {f'C({quote(name)})'!r}."
+    if 2 * sum(bool(_DATE.fullmatch(level)) for level in column.levels) > len(column.levels):
+        raise ModavgError(
+            f"Column {name!r} holds dates as text, such as {column.levels[0]!r}.",
+            f"Convert them to dates or to a number of days, or leave the column out. {as_factor}",
+        )
+    numeric = np.array([bool(_NUMBER.fullmatch(level)) for level in column.levels])
+    if not numeric.any():
+        return
+    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(numeric))
+    if numeric.all():
+        # A few whole numbers, each repeated, are codes that were made text on purpose.
+        if all(map(str.isdigit, column.levels)) and 2 * len(numeric) <= counts.sum():
+            return
+        raise ModavgError(
+            f"Column {name!r} holds numbers as text, such as {column.levels[0]!r}.",
+            f"Convert them to numbers. {as_factor}",
+        )
+    if numeric.mean() > 0.5 or counts[numeric].sum() > counts.sum() / 2:
+        first = int(np.argmax(np.append(~numeric, False)[column.codes]))
+        raise ModavgError(
+            f"Column {name!r} holds numbers, but {row(first)} has "
+            f"{column.levels[column.codes[first]]!r}.",
+            f"Replace each such cell with a number, or empty it to mark it missing. {as_factor}",
+        )
+
+
+def require_no_identifier(name: str, column: Column) -> None:
+    """Refuse a column that only tells the rows apart, when `.` brought it in."""
+    if _is_identifier(name, column):
+        spelt = quote(name)
+        raise ModavgError(
+            f"Column {name!r} looks like an identifier of the rows, and '.' makes it a predictor.",
+            f"Leave it out with {f'. - {spelt}'!r}, or keep it with {f'. + {spelt}'!r}.",
+        )
+
+
+def _is_identifier(name: str, column: Column) -> bool:
+    if isinstance(column, Numbers):
+        if column.is_date or not (
+            _ID_HEADER.fullmatch(fold(name)) or re.search("[a-z]I[Dd]$", name)
+        ):
+            return False
+        values = column.values[~column.missing()].astype(np.float64)
+        whole = bool(np.all(values == np.floor(values)))
+        return whole and _FEWEST_ROWS <= len(values) == len(np.unique(values))
+    codes = column.codes[column.codes >= 0]
+    if len(codes) < _FEWEST_ROWS or np.count_nonzero(np.bincount(codes)) < 0.9 * len(codes):
+        return False
+    # Measurements with a stray word among them have an error of their own.
+    measured = sum(bool(_NUMBER.fullmatch(x) or _DATE.fullmatch(x)) for x in column.levels)
+    return 2 * measured <= len(column.levels) or bool(_ID_HEADER.fullmatch(fold(name)))

@@ -1,0 +1,78 @@
+"""The raw predictors as they were fitted, and new values for them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from modavg.arrays import Floats
+from modavg.design.columns import Column, Labels, Numbers, Values, days, label, read_column
+from modavg.design.factors import match_levels
+from modavg.errors import ModavgError
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A predictor column. It has `spellings` if it holds labels, and else it holds numbers."""
+
+    name: str
+    spellings: tuple[str, ...] = ()
+    is_date: bool = False
+
+    def conform(self, column: Column, row: Callable[[int], str]) -> Column:
+        """A new column as the kind of column that was fitted."""
+        if self.spellings:
+            if isinstance(column, Labels):
+                return column
+            return read_column(self.name, pd.Series(column.values, dtype="category"))
+        if isinstance(column, Numbers):
+            if column.is_date and not self.is_date:
+                raise self._not_a_number("a date", row(0))
+            return column
+        numbers = np.full(len(column.levels) + 1, np.nan)
+        codes, firsts = np.unique(column.codes, return_index=True)
+        for code, first in zip(codes[codes >= 0], firsts[codes >= 0], strict=True):
+            numbers[code] = self._number(column.levels[code], row(int(first)))
+        return Numbers(numbers[column.codes])
+
+    def respell(self, values: Values) -> Values:
+        """Complete new values, with labels spelt as they were fitted."""
+        if isinstance(values, Labels):
+            return match_levels(values, self.spellings, self.name)
+        return values
+
+    def single(self, value: object) -> Values:
+        """One value, which may be text from a command line, as a column of one row."""
+        if not isinstance(value, float | str) and not pd.api.types.is_scalar(value):
+            raise ModavgError(
+                f"{self.name!r} is given a {type(value).__name__}, not one value.",
+                "A target is one point. For several rows, use predict.",
+            )
+        if pd.isna(value):  # type: ignore[call-overload]
+            raise ModavgError(f"The value of {self.name!r} is missing.", "Give it, or omit it.")
+        if self.spellings:
+            return self.respell(Labels(np.zeros(1, dtype=np.int64), (label(value),)))
+        number = value if isinstance(value, float) else self._number(str(value), "the target")
+        result: Floats = np.array([number], dtype=np.float64)
+        return result
+
+    def _number(self, text: str, where: str) -> float:
+        try:
+            return _TRUTH[text.lower()] if text.lower() in _TRUTH else float(text)
+        except ValueError:
+            if not self.is_date:
+                raise self._not_a_number(repr(text), where) from None
+        try:
+            return float(days(pd.Series([text]))[0])
+        except (ValueError, OverflowError):
+            raise self._not_a_number(repr(text), where) from None
+
+    def _not_a_number(self, found: str, where: str) -> ModavgError:
+        kind, example = ("dates", "2024-05-31") if self.is_date else ("numbers", "12.5")
+        return ModavgError(
+            f"{self.name!r} was fitted as {kind}, but {where} has {found}.",
+            f"Write the value like {example}.",
+        )
