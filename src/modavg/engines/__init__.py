@@ -1,0 +1,1 @@
+"""Engines fit the candidates and stream their records in blocks."""

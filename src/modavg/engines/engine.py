@@ -1,0 +1,90 @@
+"""What a ModelSet asks of whatever fitted its candidates."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from modavg.arrays import Floats, Ints
+from modavg.criteria import Weighting
+from modavg.engines.records import PART, Records
+from modavg.errors import ModavgError
+from modavg.space import Space
+
+if TYPE_CHECKING:
+    from modavg.engines.linear import LinearEngine
+
+
+class Engine(ABC):
+    """Vectors and coefficients are in the order of the design's columns. The defaults suit a
+    normal model with the identity link."""
+
+    space: Space
+    weighting: Weighting
+    no_global: ModavgError | None  # why `wald` is None
+
+    @property
+    def family(self) -> str:
+        return "gaussian"
+
+    @property
+    def link(self) -> str:
+        return "identity"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the results must know about the fits, as sentences."""
+        return ()
+
+    @property
+    def overdispersion(self) -> float | None:
+        """Pearson's χ²/df of the global model, for counts."""
+        return None
+
+    @property
+    def part(self) -> int:
+        """How many candidates `fits` handles in well under a second."""
+        return 16 * PART
+
+    @property
+    def batch(self) -> int:
+        """How many draws `simulated` should make at a time."""
+        return 2**15
+
+    @property
+    @abstractmethod
+    def wald(self) -> "LinearEngine | None":
+        """The global fit as a linear model: exactly so, or in its large-sample form."""
+
+    @abstractmethod
+    def fits(self, start: int, stop: int) -> tuple[Ints, Floats]:
+        """Kinds and misfits of the candidates of these ranks, valid until the next call."""
+
+    @abstractmethod
+    def loglik(self, kind: Ints, misfit: Floats) -> Floats: ...
+
+    def criterion(self, kind: Ints, misfit: Floats) -> Floats:
+        return misfit + self.weighting.penalty[kind]
+
+    @abstractmethod
+    def records(self, vectors: Floats, constants: Floats, *, response: bool = False) -> Records:
+        """Records of the targets vectors·β + constants, or of the means that they stand for."""
+
+    def mean(self, linear_predictor: Floats) -> Floats:
+        """The inverse link, held inside the response's range. It may be a falling function."""
+        return linear_predictor
+
+    @abstractmethod
+    def simulated(
+        self,
+        vector: Floats,
+        constant: float,
+        coefficients: Floats,
+        sigma: float | None,
+        rng: np.random.Generator,
+        draws: int,
+    ) -> tuple[Records, Floats, Floats]:
+        """A target's records on fresh data sets, its true value in each, and each one's unit.
+
+        Lengths from different data sets are comparable once multiplied by their units.
+        """

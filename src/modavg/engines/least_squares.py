@@ -1,0 +1,114 @@
+"""The global least-squares fit: a QR factor of the centred, scaled design, and its checks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modavg.arrays import Floats, Ints
+from modavg.errors import ModavgError, listing
+
+# A column that keeps less than this share of its length beside the others has lost too many
+# digits: of its spread to the arithmetic, or of its raw size to the rounding of the data.
+_LEAST_OF_SPREAD = 1e-9
+LEAST_OF_SIZE = 1e-13
+_CELLS = 2**16  # in the rows that are factorised at a time
+
+
+@dataclass(frozen=True)
+class Factor:
+    """[Z, y − X·origin] = Q·rows, where X·basis′ = Z has columns of unit length.
+
+    So β = origin + basis′γ, and a target a′β is a′origin + (basis·a)′γ.
+    """
+
+    rows: Floats  # upper triangular, (p + 1, p + 1)
+    basis: Floats
+    origin: Floats
+    raw_length: Floats  # of each column of `rows` before centring, in the same units
+    names: tuple[str, ...]  # of the columns of Z
+
+    @property
+    def root(self) -> Floats:
+        return self.rows[:-1, :-1]
+
+    @property
+    def residual_length(self) -> float:
+        return abs(float(self.rows[-1, -1]))
+
+    def perfect_fit(self) -> ModavgError | None:
+        if self.residual_length > LEAST_OF_SIZE * self.raw_length[-1]:
+            return None
+        return perfect_fit_error()
+
+    def aliasing(self) -> ModavgError | None:
+        """The error that names the first column which the earlier ones (nearly) span."""
+        root = self.root
+        needed = np.maximum(_LEAST_OF_SPREAD, LEAST_OF_SIZE * self.raw_length[:-1])
+        lost = np.flatnonzero(np.abs(np.diag(root)) < needed)
+        if len(lost):
+            j = lost[0]
+            relation = np.append(np.linalg.solve(root[:j, :j], root[:j, j]), 1)
+        else:
+            inverse = np.linalg.inv(root)
+            excess = np.linalg.norm(inverse, axis=1) * needed
+            if not len(excess) or excess.max() < 1:
+                return None
+            relation = inverse @ inverse[excess.argmax()]
+        involved = np.flatnonzero(np.abs(relation) > 1e-6 * np.abs(relation).max())
+        return aliasing_error([self.names[i] for i in involved])
+
+
+def perfect_fit_error() -> ModavgError:
+    return ModavgError(
+        "The predictors fit the response perfectly, so there is no error variance to estimate.",
+        "Remove any predictor that was computed from the response, and check that it varies.",
+    )
+
+
+def aliasing_error(names: list[str]) -> ModavgError:
+    return ModavgError(
+        f"These columns are aliased, or too nearly so for a right answer: {listing(names)}.",
+        "Remove one of their terms, centre variables before taking powers or products, "
+        "or use poly().",
+    )
+
+
+def factor(
+    matrix: Floats,
+    response: Floats,
+    *,
+    weights: Floats | None,
+    intercept: bool,
+    order: Ints,
+    names: tuple[str, ...],
+) -> Factor:
+    """Factorise with the columns in `order`. An intercept is column 0, and stays first."""
+    n, p = matrix.shape
+    mass = n if weights is None else weights.sum()
+    centre = np.zeros(p + 1)
+    if intercept:
+        share = np.full(n, 1 / n) if weights is None else weights / mass
+        centre[1:p], centre[p] = (share @ matrix)[order[1:]], share @ response
+    rows = np.zeros((p + 1, p + 1))
+    step = max(_CELLS // (p + 1), 8 * p)
+    for first in range(0, n, step):
+        some = slice(first, first + step)
+        stacked = np.empty((p + 1 + len(response[some]), p + 1), order="F")
+        stacked[: p + 1], new = rows, stacked[p + 1 :]
+        new[:, :p], new[:, p] = matrix[some, order], response[some]
+        new -= centre
+        if weights is not None:
+            new *= np.sqrt(weights[some, None])
+        rows = np.linalg.qr(stacked, mode="r")
+    length: Any = np.linalg.norm(rows, axis=0)
+    raw_length = np.hypot(length, np.sqrt(mass) * centre)
+    length[p], length[length == 0] = 1, 1
+    basis, origin = np.zeros((p, p)), np.zeros(p)
+    if intercept:
+        basis[:, 0], origin[0] = -centre[:p], centre[p]
+    basis[np.arange(p), order] = 1
+    ordered_names = tuple(names[i] for i in order)
+    return Factor(
+        rows / length, basis / length[:p, None], origin, raw_length / length, ordered_names
+    )

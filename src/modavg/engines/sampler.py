@@ -1,0 +1,107 @@
+"""Records on simulated data sets, without simulating any rows.
+
+With Z = QR, the fits depend on the data only through ζ̂ = Q′y ~ N(Rγ, σ²I) and RSS ~ σ²χ²_m. The
+tree is walked once, with a response that has Z′y = a. Pushing a draw's Z′y = R′ζ̂ through that plan
+gives a′γ̂_K and the explained sum of squares, because both forms are symmetric.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modavg.arrays import Floats
+from modavg.engines.linear import LinearEngine, Planner
+from modavg.engines.records import Block, GlobalFit, Problems, Records
+from modavg.numerics.tiles import tiled
+
+# An effect of this many standard errors is never dropped. A larger one changes nothing, except
+# that its square would swamp the differences between sums of squares.
+_LARGEST_EFFECT = 1e4
+
+
+@dataclass(frozen=True)
+class _Draws:
+    planner: Planner
+    target: Floats  # a tile of the column (0, 0, a)
+    columns: Floats  # a column (0, ζ̂′ζ̂, R′ζ̂) for each draw
+
+    @property
+    def n_models(self) -> int:
+        return self.planner.n_models
+
+    @property
+    def n_problems(self) -> int:
+        return int(self.columns.shape[1])
+
+    def take(self, problems: Problems) -> "_Draws":
+        return replace(self, columns=self.columns[:, problems])
+
+    def blocks(self, start: int, stop: int, spans: Sequence[slice]) -> Iterator[Block]:
+        plan, tree = self.planner.plan(start, stop), self.planner.tree
+        variance = tree.push(plan, self.target)[1][:, :, :1].copy()
+        absent = np.flatnonzero(variance == 0)
+        for span in spans:
+            estimate, misfit = tree.push(plan, tiled(self.columns[:, span]), sign=-1.0)
+            estimate[:, absent] = 0  # exactly, so that a point mass at a true 0 counts
+            yield Block(plan.size, misfit, estimate, variance)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Draws for one target. Coefficients γ are in the factor's coordinates, with σ = 1."""
+
+    engine: LinearEngine
+    target: Floats  # a, scaled so that the global estimate has unit variance
+    direction: Floats  # R⁻ᵀa: the unit vector along which ζ̂ moves the estimate
+    planner: Planner
+
+    @classmethod
+    def of(cls, engine: LinearEngine, vector: Floats) -> "Sampler":
+        target = engine.factor.basis @ vector
+        direction = target @ engine.inverse_root
+        length = np.linalg.norm(direction)
+        rows = np.c_[engine.factor.root, direction / length]
+        planner = Planner(engine.tree, rows, engine.space.n_models, engine.factor.names)
+        return cls(engine, target / length, direction / length, planner)
+
+    @property
+    def std_errors(self) -> Floats:
+        result: Floats = np.linalg.norm(self.engine.inverse_root, axis=1)
+        return result
+
+    def standardised(self, coefficients: Floats, sigma: float) -> Floats:
+        """γ for coefficients in the user's units."""
+        factor, tree = self.engine.factor, self.engine.tree
+        gamma = np.linalg.solve(factor.basis.T, coefficients - factor.origin) / sigma
+        gamma[: tree.n_fixed] = 0  # columns in every model shift estimates and truth alike
+        if tree.largest < len(gamma):
+            return np.asarray(gamma, dtype=float)
+        largest = _LARGEST_EFFECT * self.std_errors
+        return np.clip(gamma, -largest, largest)
+
+    def coefficients(self, gamma: Floats) -> Floats:
+        """γ in the user's units, at the fitted σ and with the fitted mean response."""
+        engine, fixed = self.engine, slice(self.engine.tree.n_fixed)
+        whole = engine.sigma * gamma
+        whole[fixed] = (engine.inverse_root @ engine.factor.rows[:-1, -1])[fixed]
+        return engine.factor.origin + whole @ engine.factor.basis
+
+    def noise(self, rng: np.random.Generator, draws: int) -> tuple[Floats, Floats]:
+        """ζ̂ − Rγ, of shape (draws, p), and σ̂/σ."""
+        m = self.engine.weighting.rss
+        errors = rng.standard_normal((draws, len(self.target)))
+        return errors, np.ones(draws) if math.isinf(m) else np.sqrt(rng.chisquare(m, draws) / m)
+
+    def records(self, gamma: Floats, errors: Floats, scale: Floats) -> tuple[Records, Floats]:
+        """The records of these draws and the true value, both in units of each draw's σ̂."""
+        engine, root = self.engine, self.engine.factor.root
+        zeta = (root @ gamma + errors).T / scale
+        # einsum keeps off the BLAS threads, which spin after a call and would slow ours.
+        cross = np.einsum("ij,ik->jk", root, zeta)
+        columns = np.vstack([np.zeros_like(scale), (zeta * zeta).sum(axis=0), cross])
+        source = _Draws(self.planner, tiled(np.r_[0, 0, self.target][:, None]), columns)
+        estimate = np.einsum("i,ik->k", self.direction, zeta)
+        fit = GlobalFit(estimate, np.ones_like(scale), float(engine.df[-1]))
+        return Records(source, engine.weighting, engine.df, fit), self.target @ gamma / scale

@@ -1,0 +1,82 @@
+"""What every interval method offers. Only `interval` has to be written for a new one."""
+
+from abc import ABC, abstractmethod
+from numbers import Real
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from modavg.arrays import Bools, Floats, Ints
+from modavg.engines.records import GlobalFit, Records
+from modavg.errors import ModavgError
+from modavg.intervals.moments import moments
+from modavg.numerics.roots import find_root
+
+# Tail areas are exact to about 1e-15, which leaves five digits here.
+LEAST_ALPHA = 1e-10
+
+
+class Intervals(NamedTuple):
+    estimate: Floats
+    std_error: Floats
+    lower: Floats
+    upper: Floats
+
+
+def alpha_of(level: float) -> float:
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise ModavgError(
+            f"The level must lie strictly between 0 and 1, not at {level!r}.",
+            "Give it as a fraction, such as 0.95.",
+        )
+    if not LEAST_ALPHA <= level <= 1 - LEAST_ALPHA:
+        raise ModavgError(
+            f"The level {level!r} is too extreme for accurate limits.",
+            f"Keep it at least {LEAST_ALPHA:g} away from 0 and 1.",
+        )
+    return 1 - float(level)
+
+
+class Method(ABC):
+    name: ClassVar[str]
+    holds_level: ClassVar[bool] = False  # for every β and σ; these need the global model
+    passes: ClassVar[int] = 1  # over the models, roughly
+    most_alpha: ClassVar[float] = 1 - LEAST_ALPHA
+
+    @abstractmethod
+    def interval(self, records: Records, alpha: float) -> Intervals: ...
+
+    def limits(self, records: Records, alpha: float) -> tuple[Floats, Floats]:
+        return self.interval(records, alpha)[2:]
+
+    def estimate(self, records: Records) -> tuple[Floats, Floats]:
+        """The estimate and its standard error."""
+        average = moments(records)
+        return average.mean, average.std_error
+
+    def covers(self, records: Records, value: Floats, alpha: float) -> Bools:
+        lower, upper = self.limits(records, alpha)
+        return (lower <= value) & (value <= upper)
+
+    def p_value(self, records: Records, value: float) -> float:
+        """For one problem, the α at which a limit reaches `value`; held to the α that are allowed."""
+        unit = float(self.estimate(records)[1][0]) or 1.0
+
+        def outside(_: Ints, log_alpha: Floats) -> Floats:
+            lower, upper = self.limits(records, min(float(np.exp(log_alpha[0])), self.most_alpha))
+            return np.maximum(lower - value, value - upper) / unit
+
+        only = np.zeros(1, dtype=np.int64)
+        a, b = np.log([[LEAST_ALPHA], [self.most_alpha]])
+        fa, fb = outside(only, a), outside(only, b)
+        if fa[0] > 0 or fb[0] <= 0:
+            return LEAST_ALPHA if fa[0] > 0 else 1.0
+        return float(np.exp(find_root(outside, a, fa, b, fb, np.array([1e-9]), small=0)[0]))
+
+    def global_fit(self, records: Records) -> GlobalFit:
+        if records.global_fit is None:
+            raise ModavgError(
+                f"The {self.name} interval needs the fit of a global model, and there is none.",
+                'Use method "mata", "buckland", "revised" or "selected".',
+            )
+        return records.global_fit

@@ -1,0 +1,1 @@
+"""Tools that know no statistics: vector instructions, polynomials, roots and threads."""
