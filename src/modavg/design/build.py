@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modavg.arrays import Floats, Ints
-from modavg.design.columns import Labels, Numbers
+from modavg.design.columns import Column, Labels, Numbers
 from modavg.design.design import Design, Term
 from modavg.design.encoder import Encoder, block_width, column_names
 from modavg.design.expressions import Name, variables
-from modavg.design.factors import Operand, declaration, learn
+from modavg.design.factors import Operand, declaration, learn, match_levels
 from modavg.design.formula import Formula, Predictor, columns_read, read_formula, term_name
 from modavg.design.frames import Table
 from modavg.design.marginality import Coding, code, completed, needs
 from modavg.design.names import make_unique
 from modavg.design.response import read_response
-from modavg.design.sample import Sample, Scope
-from modavg.design.screening import require_no_identifier, require_true_labels
+from modavg.design.sample import Rows, Sample, Scope
+from modavg.design.screening import require_no_identifier, require_one_spelling, require_true_labels
 from modavg.design.syntax import Part
 from modavg.design.transforms import Memory
 from modavg.design.variables import Variable
@@ -81,7 +81,8 @@ def assemble(
     encoder, coding = _fit(fixed, formula.offsets, table, scope)
     matrix = _checked_matrix(encoder, scope)
     random_encoder = _fit(random.predictor, (), table, scope)[0] if random else None
-    fitted = {name: _variable(name, table, scope) for name in predictors}
+    rows = sample.rows()
+    levels = _levels(predictors, encoder, table, rows)
     design = Design(
         formula=text,
         response_name=formula.response.label,
@@ -98,10 +99,10 @@ def assemble(
         random=_checked_matrix(random_encoder, scope) if random_encoder else None,
         group_name=random.group.label if random else None,
         random_names=random_encoder.names if random_encoder else (),
-        rows=sample.rows(),
-        data=_raw_data(kept, encoder, matrix, scope),
-        levels=_levels(fitted, encoder),
-        predictors=fitted,
+        rows=rows,
+        data=_raw_data(kept, encoder, matrix, scope, levels),
+        levels=levels,
+        predictors={name: _variable(name, table.column(name), levels) for name in predictors},
         encoder=encoder,
     )
     return design, coding
@@ -113,8 +114,13 @@ def _screen(table: Table, parts: Iterable[Part], swept: frozenset[str]) -> None:
             column = table.column(name)
             if name in swept:
                 require_no_identifier(name, column)
-            if isinstance(column, Labels) and not declaration(part.expression).is_factor:
+            if not isinstance(column, Labels):
+                continue
+            asked = declaration(part.expression)
+            if not asked.is_factor:
                 require_true_labels(name, column, table.row)
+            if not isinstance(asked.expression, Name):
+                require_one_spelling(name, column)
 
 
 def _fit(
@@ -186,24 +192,33 @@ def _groups(group: Part, scope: Scope) -> Ints:
     return learn(group, scope, memory, as_factor=True).codes(scope, memory)
 
 
-def _variable(name: str, table: Table, scope: Scope) -> Variable:
-    column = table.column(name)
-    if isinstance(column, Numbers):
-        return Variable(name, is_date=column.is_date)
-    used = scope.values(name)
-    return Variable(name, used.levels if isinstance(used, Labels) else ())
-
-
-def _levels(fitted: Mapping[str, Variable], encoder: Encoder) -> dict[str, tuple[str, ...]]:
-    levels = {name: variable.spellings for name, variable in fitted.items() if variable.spellings}
-    for operand in reversed(encoder.operands()):
-        if operand.levels and isinstance(operand.expression, Name):
-            levels[operand.expression.name] = operand.levels
+def _levels(
+    names: Iterable[str], encoder: Encoder, table: Table, rows: Rows
+) -> dict[str, tuple[str, ...]]:
+    """The levels of the columns that are factors, or are labels read inside a transform."""
+    levels = {
+        operand.expression.name: operand.levels
+        for operand in reversed(encoder.operands())
+        if operand.levels and isinstance(operand.expression, Name)
+    }
+    for name in names:
+        if name not in levels and isinstance(column := table.column(name), Labels):
+            levels[name] = column.take(rows.used).levels
     return levels
 
 
+def _variable(name: str, column: Column, levels: Mapping[str, tuple[str, ...]]) -> Variable:
+    if isinstance(column, Numbers):
+        return Variable(name, is_date=column.is_date)
+    return Variable(name, levels[name])
+
+
 def _raw_data(
-    names: Iterable[str], encoder: Encoder, matrix: Floats, scope: Scope
+    names: Iterable[str],
+    encoder: Encoder,
+    matrix: Floats,
+    scope: Scope,
+    levels: Mapping[str, tuple[str, ...]],
 ) -> dict[str, NDArray[Any]]:
     """A column that the matrix holds as it is becomes a view of it; the others are copied."""
     views, start = {}, int(encoder.intercept)
@@ -216,7 +231,8 @@ def _raw_data(
     for name in names:
         if name in views:
             data[name] = views[name]
+        elif isinstance(values := scope.values(name), Labels):
+            data[name] = match_levels(values, levels.get(name, values.levels), name).text()
         else:
-            values = scope.values(name)
-            data[name] = values.text() if isinstance(values, Labels) else values.copy()
+            data[name] = values.copy()
     return data

@@ -24,7 +24,8 @@ class Numbers:
     is_date: bool = False
 
     def missing(self) -> Bools:
-        return np.isnan(self.values)
+        gaps: Bools = np.isnan(self.values)
+        return gaps
 
     def take(self, rows: Ints | slice) -> Floats:
         return np.asarray(self.values[rows], dtype=np.float64)
@@ -64,7 +65,7 @@ Values: TypeAlias = Floats | Labels
 
 def label(value: object) -> str:
     """A level's label: 4, 4.0 and " 4" are all "4"."""
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e16:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
     return " ".join(str(value).split())
 
@@ -99,7 +100,7 @@ def read_column(name: str, series: "pd.Series[Any]") -> Column:
 
 def days(dates: "pd.Series[Any]") -> Floats:
     since = pd.to_datetime(dates, utc=True, format="ISO8601") - pd.Timestamp(0, unit="s", tz="UTC")
-    return (since / pd.Timedelta(days=1)).to_numpy(dtype=np.float64, na_value=np.nan)
+    return np.asarray((since / pd.Timedelta(days=1)).to_numpy(na_value=np.nan), dtype=np.float64)
 
 
 def _merged(codes: NDArray[Any], values: Iterable[object], *, sort: bool, declared: bool) -> Labels:
@@ -107,5 +108,5 @@ def _merged(codes: NDArray[Any], values: Iterable[object], *, sort: bool, declar
     labels = tuple(map(label, values))
     levels = [text for text in dict.fromkeys(labels) if text]
     if sort:
-        levels.sort(key=lambda text: (text.casefold(), text))
+        levels.sort()
     return Labels(codes, labels, declared).relabel(labels, tuple(levels))

@@ -16,7 +16,7 @@ from modavg.design.frames import Table
 from modavg.design.names import find, find_product
 from modavg.design.sample import Rows, Scope
 from modavg.design.variables import Variable
-from modavg.errors import ModavgError
+from modavg.errors import ModavgError, unknown
 from modavg.tables.labels import fold
 
 
@@ -93,6 +93,10 @@ class Design:
     def encode(self, new_rows: object) -> tuple[Floats, Floats]:
         """The matrix and offset of new rows. A row with a missing value is NaN, in place."""
         table = Table(new_rows)
+        for name in self.predictors:
+            header = table.headers.find(name)
+            if header != name and header in self.predictors:
+                raise unknown("column", name, table.headers.names)
         columns = {
             name: variable.conform(table.column(name), table.row)
             for name, variable in self.predictors.items()

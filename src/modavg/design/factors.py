@@ -121,17 +121,23 @@ def learn(part: Part, scope: Scope, memory: Memory, *, as_factor: bool = False) 
     return Operand(part.label, asked.expression, levels)
 
 
+def alike_levels(levels: Sequence[str]) -> list[list[int]]:
+    """The positions of the levels, in groups that differ only in case or invisibly."""
+    groups: dict[str, list[int]] = {}
+    for i, level in enumerate(levels):
+        groups.setdefault(fold(level), []).append(i)
+    return list(groups.values())
+
+
 def _spellings(values: Labels, asked: Declaration, what: str) -> tuple[str, ...]:
     """Only the user knows whether "Aa" and "aa" are a slip or two genotypes."""
     if asked.case == "keep":
         return values.levels
-    alike: dict[str, list[int]] = {}
-    for i, level in enumerate(values.levels):
-        alike.setdefault(fold(level), []).append(i)
+    alike = alike_levels(values.levels)
     if len(alike) == len(values.levels):
         return values.levels
     if asked.case is None:
-        clash = next(group for group in alike.values() if len(group) > 1)
+        clash = next(group for group in alike if len(group) > 1)
         name = quote(asked.expression.name) if isinstance(asked.expression, Name) else "..."
         merge, keep = (f'C({name}, case="{case}")' for case in ("merge", "keep"))
         raise ModavgError(
@@ -140,7 +146,7 @@ def _spellings(values: Labels, asked: Declaration, what: str) -> tuple[str, ...]
             f"Write {merge!r} if they are one group, or {keep!r} if they are not.",
         )
     counts = np.bincount(values.codes)
-    return tuple(values.levels[max(group, key=lambda i: counts[i])] for group in alike.values())
+    return tuple(values.levels[max(group, key=lambda i: counts[i])] for group in alike)
 
 
 def find_level(text: str, levels: Sequence[str], what: str) -> str:

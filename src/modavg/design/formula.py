@@ -215,7 +215,7 @@ class _Expansion:
             raise bad_random_part()
         left = self._terms(first)
         if symbol == "^":
-            return _power(left, second)
+            return _power(first, left, second)
         right = self._terms(second)
         if symbol == ":":
             return _cross(left, right)
@@ -226,7 +226,7 @@ class _Expansion:
         return _cross(left, [tuple(chain(*right))])
 
 
-def _power(terms: list[Product], exponent: Node) -> list[Product]:
+def _power(base: Node, terms: list[Product], exponent: Node) -> list[Product]:
     match exponent:
         case Part(Constant(float(order))) if order >= 1 and order.is_integer():
             pass
@@ -235,11 +235,10 @@ def _power(terms: list[Product], exponent: Node) -> list[Product]:
                 "The power of a group of terms must be a whole number from 1.",
                 "Write (a + b + c)^2 for interactions, and I(x^0.5) for a power of a column.",
             )
-    if len(terms) == 1 and order > 1:
+    if isinstance(base, Part) and order > 1:
         # R reads x^2 as x, and so fits a straight line to a user who meant a curve.
-        name = term_name(terms[0])
         raise ModavgError(
-            f"Outside I(), '^' crosses terms, so it does nothing to {name!r}.",
+            f"Outside I(), '^' crosses terms, so it does nothing to {base.label!r}.",
             f"For a power, write {f'I({_spell(terms[0][0])}^{order:g})'!r}.",
         )
     result, newest = terms, terms

@@ -103,12 +103,15 @@ def needs(terms: Sequence[Product]) -> list[frozenset[int]]:
 
 
 def _monomial(expressions: Iterable[Expression], power: int = 1) -> Counter[Expression]:
+    """The power of each base in a product. Units and origin make no new base."""
     powers: Counter[Expression] = Counter()
     for expression in expressions:
         match expression:
             case Call("I" | "multiply", args):
                 powers += _monomial(args, power)
-            case Call("divide", (base, Constant())):
+            case Call("divide" | "add" | "subtract", (base, Constant() | Call("mean" | "median"))):
+                powers += _monomial([base], power)
+            case Call("center" | "scale", (base, *_)):
                 powers += _monomial([base], power)
             case Call("square", args):
                 powers += _monomial(args, 2 * power)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -118,17 +119,16 @@ def _read_weights(table: Table, weights: object) -> tuple[str, Numbers] | None:
     return name, column
 
 
-def _weight_series(table: Table, weights: object) -> "pd.Series[float]":
+def _weight_series(table: Table, weights: object) -> Any:
     remedy = "Give the name of a column, or one number for each row in the order of the data."
-    series: pd.Series[float] | None
     try:
         series = pd.Series(weights) if np.ndim(weights) == 1 else None  # type: ignore
     except (TypeError, ValueError):
         series = None
     if series is None or len(series) != len(table):
         raise ModavgError(f"The weights are not one number for each of {len(table)} rows.", remedy)
-    index = table.frame.index
+    index, own = table.frame.index, series.index
     # A Series of the same rows in another order is matched by label, as pandas would.
-    if isinstance(weights, pd.Series) and series.index.is_unique and index.is_unique:
-        return series.reindex(index) if index.isin(series.index).all() else series
+    if isinstance(weights, pd.Series) and index.is_unique and index.isin(own).all():
+        series = series.reindex(index)
     return series

@@ -7,7 +7,8 @@ import numpy as np
 
 from modavg.design.columns import Column, Labels, Numbers
 from modavg.design.expressions import quote
-from modavg.errors import ModavgError
+from modavg.design.factors import alike_levels
+from modavg.errors import ModavgError, listing
 from modavg.tables.labels import fold
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
@@ -18,6 +19,7 @@ _ID_HEADER = re.compile(
     r"|unnamed.*|(column|\.\.\.)[ _]?\d+|(.*[ _.])?id|id[ _.].*|#|index|idx|obs|observation|"
     r"case|record|no\.?|nr\.?|row([ _.]?(names?|number|num|no|id))?"
 )
+_CAMEL_CASE_ID = re.compile(r"[a-z]I[Dd]$")
 # Below this many rows, distinct values say too little about what a column is.
 _FEWEST_ROWS = 5
 
@@ -53,9 +55,20 @@ def require_true_labels(name: str, column: Labels, row: Callable[[int], str]) ->
         )
 
 
+def require_one_spelling(name: str, column: Labels) -> None:
+    """Refuse to compare labels when `sex == "M"` would pass over the rows that have "m"."""
+    for group in alike_levels(column.levels):
+        if len(group) > 1:
+            raise ModavgError(
+                f"Column {name!r} has labels that differ only in letter case or invisibly: "
+                f"{listing(column.levels[i] for i in group)}.",
+                "Make the spellings agree, or make them differ in more than case.",
+            )
+
+
 def require_no_identifier(name: str, column: Column) -> None:
     """Refuse a column that only tells the rows apart, when `.` brought it in."""
-    if _is_identifier(name, column):
+    if _is_row_name(name, column) if isinstance(column, Labels) else _is_row_counter(name, column):
         spelt = quote(name)
         raise ModavgError(
             f"Column {name!r} looks like an identifier of the rows, and '.' makes it a predictor.",
@@ -63,15 +76,20 @@ def require_no_identifier(name: str, column: Column) -> None:
         )
 
 
-def _is_identifier(name: str, column: Column) -> bool:
-    if isinstance(column, Numbers):
-        if column.is_date or not (
-            _ID_HEADER.fullmatch(fold(name)) or re.search("[a-z]I[Dd]$", name)
-        ):
-            return False
-        values = column.values[~column.missing()].astype(np.float64)
-        whole = bool(np.all(values == np.floor(values)))
-        return whole and _FEWEST_ROWS <= len(values) == len(np.unique(values))
+def _is_row_counter(name: str, column: Numbers) -> bool:
+    named = _ID_HEADER.fullmatch(fold(name)) or _CAMEL_CASE_ID.search(name)
+    if column.is_date or not (named or name == "X"):
+        return False
+    values = column.values[~column.missing()].astype(np.float64)
+    if len(values) < _FEWEST_ROWS:
+        return False
+    if not named:
+        # R calls a blank header X, and numbers its rows from 1.
+        return np.array_equal(values, np.arange(len(values)) + 1)
+    return np.array_equal(values, np.floor(values)) and len(values) == len(np.unique(values))
+
+
+def _is_row_name(name: str, column: Labels) -> bool:
     codes = column.codes[column.codes >= 0]
     if len(codes) < _FEWEST_ROWS or np.count_nonzero(np.bincount(codes)) < 0.9 * len(codes):
         return False

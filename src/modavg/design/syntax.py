@@ -1,5 +1,8 @@
 """Formula text → a tree of R's formula operators."""
 
+# formulaic ships no type information.
+# mypy: disable-error-code="import-untyped"
+
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -45,7 +48,7 @@ Node: TypeAlias = Part | Operation | Sum | Dot
 _PRECEDENCE = {"~": 0, "|": 1, "+": 2, "-": 2, "*": 3, "/": 3, "in": 4, ":": 5, "^": 6}
 
 
-class _ROperators(OperatorResolver):
+class _ROperators(OperatorResolver):  # type: ignore[misc]
     @property
     def operators(self) -> list[Operator]:
         binary = [
@@ -107,7 +110,9 @@ def _tokens(text: str) -> Iterator[Token]:
             continue
         if "||" in token.token or ("|" in token.token and depth == 0):
             raise bad_random_part()
-        for symbol in re.findall(r"\*\*|in|.", token.token):
+        for symbol in re.findall(r"\*\*|in|[-+]+|.", token.token):
+            if symbol[0] in "+-":
+                symbol = "+-"[symbol.count("-") % 2]
             yield Token("^" if symbol == "**" else symbol, kind="operator")
 
 

@@ -1,5 +1,8 @@
 """Evaluating an expression on rows of data, and replaying it on new rows."""
 
+# formulaic ships no type information.
+# mypy: disable-error-code="import-untyped"
+
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias

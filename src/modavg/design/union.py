@@ -12,6 +12,7 @@ from modavg.design.design import Design
 from modavg.design.formula import Formula, Predictor, columns_read, distinct, read_formula
 from modavg.design.frames import Table
 from modavg.design.marginality import Coding, completed
+from modavg.design.syntax import Part
 from modavg.errors import ModavgError
 
 
@@ -41,7 +42,7 @@ def build_union(
     return design, holds
 
 
-def _term_set(predictor: Predictor) -> frozenset[frozenset[object]]:
+def _term_set(predictor: Predictor) -> frozenset[frozenset[Part]]:
     return frozenset(map(frozenset, predictor.terms))
 
 
@@ -77,14 +78,10 @@ def _require_comparable(texts: Sequence[str], parsed: Sequence[Formula]) -> None
 
 
 def _require_own_span(text: str, formula: Formula, present: Sequence[int], coding: Coding) -> None:
-    if any(coding.lacking(term, present) for term in present):
+    if lacking := [effect for term in present for effect in coding.lacking(term, present)]:
         raise ModavgError(
             f"The candidate {text!r} spans lower-order terms that it does not name, and that "
             "other candidates hold.",
-            f"Write {formula.spell(_explicit(formula.fixed, present, coding))!r}: the same model. "
+            f"Write {formula.spell(completed(formula.fixed, lacking))!r}: the same model. "
             "Spell out these terms in each candidate that spans them.",
         )
-
-
-def _explicit(predictor: Predictor, present: Sequence[int], coding: Coding) -> Predictor:
-    return completed(predictor, [e for term in present for e in coding.lacking(term, present)])

@@ -51,7 +51,7 @@ class Variable:
                 f"{self.name!r} is given a {type(value).__name__}, not one value.",
                 "A target is one point. For several rows, use predict.",
             )
-        if pd.isna(value):  # type: ignore[call-overload]
+        if pd.isna(value):
             raise ModavgError(f"The value of {self.name!r} is missing.", "Give it, or omit it.")
         if self.spellings:
             return self.respell(Labels(np.zeros(1, dtype=np.int64), (label(value),)))
