@@ -22,6 +22,7 @@ from modavg.errors import ModavgError
         ("y ~ I(x + __import__('os'))", "no function '__import__'"),
         ("y ~ np.cumsum(x)", "no function 'cumsum'"),
         ("y ~ sqrt(x, z)", "takes 1 argument"),
+        ("y ~ I(k %in% x)", "needs constants"),
         ("y ~ log(f)", "arithmetic on text"),
         ("y ~ poly(k, 4)", "distinct values"),
         ("y ~ bs(x, df=1e9)", "df from 1"),

@@ -30,6 +30,8 @@ def _log(x: Floats, base: float = np.e) -> Any:
 
 
 def _isin(x: Any, choices: Any) -> Any:
+    if isinstance(choices, np.ndarray) and choices.ndim:
+        raise TypeError("%in% needs constants on its right, like c(1, 2)")
     return np.isin(x, choices)
 
 
