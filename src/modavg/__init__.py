@@ -1,1 +1,52 @@
 """Model averaging with intervals that hold their level."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from modavg import datasets as datasets
+    from modavg.coverage.pair import NestedPair as NestedPair
+    from modavg.design import contrast as contrast
+    from modavg.design import linear as linear
+    from modavg.design import mean_at as mean_at
+    from modavg.errors import ModavgError as ModavgError
+    from modavg.model_set import ModelSet as ModelSet
+    from modavg.model_set import all_subsets as all_subsets
+    from modavg.model_set import candidates as candidates
+    from modavg.model_set import constrained as constrained
+    from modavg.model_set.bare import average as average
+    from modavg.model_set.imported import from_statsmodels as from_statsmodels
+    from modavg.report import plots as plots
+    from modavg.tables import read_table as read_table
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, so that `modavg --help` need not load pandas and Numba.
+_HOMES = {
+    "ModavgError": "errors",
+    "ModelSet": "model_set",
+    "NestedPair": "coverage.pair",
+    "all_subsets": "model_set",
+    "average": "model_set.bare",
+    "candidates": "model_set",
+    "constrained": "model_set",
+    "contrast": "design",
+    "from_statsmodels": "model_set.imported",
+    "linear": "design",
+    "mean_at": "design",
+    "read_table": "tables",
+}
+_MODULES = {"datasets": "datasets", "plots": "report.plots"}
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"modavg.{_MODULES[name]}")
+    if name in _HOMES:
+        return getattr(import_module(f"modavg.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'modavg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

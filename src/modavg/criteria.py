@@ -108,7 +108,7 @@ class Weighting:
 
     def noise_log_weights(self) -> Floats:
         """By kind, the log weight if each coefficient helped just as much as chance expects."""
-        spare = self.n_params[-1] - self.n_params
+        spare = self.n_params.max() - self.n_params
         if self._power and not callable(self.criterion):
             spare = np.maximum(self.n - self.n_params + 1, 1) - self.rss
         return self.log_weights(np.arange(len(spare)), spare)
@@ -118,7 +118,8 @@ class Weighting:
     ) -> Weights:
         """Weigh a tile of misfits. Log weights up to `floor`, and outside `only`, count as −∞."""
         if misfit.shape[2] == 1 and only is None and (floor is None or np.ptp(floor) == 0):
-            return self._shared_weights(kind, misfit, NOTHING if floor is None else floor[0])
+            logs = self.log_weights(kind, misfit.ravel())
+            return self.shared_weights(logs, NOTHING if floor is None else floor[0])
         chunks = len(misfit) if only is None else len(only)
         if floor is not None:
             chunks = len(floor) // WIDTH
@@ -134,8 +135,9 @@ class Weighting:
         _exponentiate(values, top, least, total)
         return Weights(values, top.ravel(), total)
 
-    def _shared_weights(self, kind: Ints, misfit: Floats, floor: float) -> Weights:
-        logs = self.log_weights(kind, misfit.ravel())
+    @staticmethod
+    def shared_weights(logs: Floats, floor: float) -> Weights:
+        """The weights of one data set, from its log weights."""
         top = max(logs.max(), NOTHING)
         relative = np.exp(np.maximum(logs - top, UNDERFLOW))
         relative[logs <= max(floor, top + UNDERFLOW)] = 0

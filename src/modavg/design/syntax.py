@@ -1,7 +1,6 @@
 """Formula text → a tree of R's formula operators."""
 
 # formulaic ships no type information.
-# mypy: disable-error-code="import-untyped"
 
 import re
 from collections.abc import Iterator

@@ -1,7 +1,6 @@
 """Evaluating an expression on rows of data, and replaying it on new rows."""
 
 # formulaic ships no type information.
-# mypy: disable-error-code="import-untyped"
 
 from collections.abc import Callable
 from functools import partial

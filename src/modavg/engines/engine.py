@@ -7,6 +7,7 @@ import numpy as np
 
 from modavg.arrays import Floats, Ints
 from modavg.criteria import Weighting
+from modavg.design import Design
 from modavg.engines.records import PART, Records
 from modavg.errors import ModavgError
 from modavg.space import Space
@@ -32,6 +33,11 @@ class Engine(ABC):
         return "identity"
 
     @property
+    def shared_link(self) -> bool:
+        """If not, only means can be averaged, and their limits come from the response scale."""
+        return True
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the results must know about the fits, as sentences."""
         return ()
@@ -44,7 +50,7 @@ class Engine(ABC):
     @property
     def part(self) -> int:
         """How many candidates `fits` handles in well under a second."""
-        return 16 * PART
+        return 256 * PART
 
     @property
     def batch(self) -> int:
@@ -73,6 +79,25 @@ class Engine(ABC):
     def mean(self, linear_predictor: Floats) -> Floats:
         """The inverse link, held inside the response's range. It may be a falling function."""
         return linear_predictor
+
+    def residuals(self, design: Design) -> tuple[Floats, Floats]:
+        """The global model's fitted means, and its residuals in units of their common spread."""
+        wald = self.global_form("The plot of residuals")
+        offset = 0 if design.offset is None else design.offset
+        fitted = design.matrix @ wald.global_coefficients + offset
+        scaled = (design.response - fitted) * (1 if design.weights is None else design.weights**0.5)
+        return fitted, scaled / np.sqrt(scaled @ scaled / (len(scaled) - len(wald.factor.root)))
+
+    def global_form(self, purpose: str) -> "LinearEngine":
+        """`wald`, or the error that says why `purpose` cannot have it."""
+        if self.wald is None:
+            cause = "" if self.no_global is None else f" {self.no_global.cause}"
+            raise ModavgError(
+                f"{purpose} needs the global model, which cannot be fitted.{cause}",
+                'Use fewer terms. The methods "mata", "profile", "buckland", "revised" and '
+                '"selected" need no global model, but have no coverage guarantee.',
+            )
+        return self.wald
 
     @abstractmethod
     def simulated(

@@ -36,6 +36,24 @@ class Factor:
     def residual_length(self) -> float:
         return abs(float(self.rows[-1, -1]))
 
+    def coordinates(self, vectors: Floats) -> Floats:
+        """basis·a for each row a, as columns. Rounding residue becomes 0, so that a model
+        which fixes the target gives it no variance at all."""
+        a = product(self.basis, vectors.T)
+        a[np.abs(a) < 1e-14 * np.abs(a).max(axis=0)] = 0
+        return a
+
+    def rotated(self, c: Floats, t: float, name: str) -> "Factor":
+        """The same fit, in coordinates of which the last is a multiple of c′β − t."""
+        normal = self.basis @ c
+        axes = np.linalg.qr(normal[:, None], mode="complete")[0][:, ::-1]
+        nearest = normal * (t - c @ self.origin) / (normal @ normal)
+        columns, response = self.rows[:, :-1], self.rows[:, -1]
+        rows: Any = np.linalg.qr(np.c_[columns @ axes, response - columns @ nearest], mode="r")
+        raw_length = np.append(np.zeros(len(c)), self.raw_length[-1])
+        origin = self.origin + nearest @ self.basis
+        return Factor(rows, axes.T @ self.basis, origin, raw_length, (name,) * len(c))
+
     def perfect_fit(self) -> ModavgError | None:
         if self.residual_length > LEAST_OF_SIZE * self.raw_length[-1]:
             return None
@@ -57,6 +75,12 @@ class Factor:
             relation = inverse @ inverse[excess.argmax()]
         involved = np.flatnonzero(np.abs(relation) > 1e-6 * np.abs(relation).max())
         return aliasing_error([self.names[i] for i in involved])
+
+
+def product(small: Floats, wide: Floats) -> Floats:
+    """small @ wide, off the BLAS threads: they spin after a call, and would slow ours."""
+    result: Floats = np.einsum("ij,jk->ik", small, np.ascontiguousarray(wide))
+    return result
 
 
 def perfect_fit_error() -> ModavgError:
@@ -90,7 +114,7 @@ def factor(
     if intercept:
         share = np.full(n, 1 / n) if weights is None else weights / mass
         centre[1:p], centre[p] = (share @ matrix)[order[1:]], share @ response
-    rows = np.zeros((p + 1, p + 1))
+    rows: Any = np.zeros((p + 1, p + 1))
     step = max(_CELLS // (p + 1), 8 * p)
     for first in range(0, n, step):
         some = slice(first, first + step)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,12 +14,12 @@ from modavg.criteria import Criterion, Weighting
 from modavg.design import Design
 from modavg.engines import least_squares
 from modavg.engines.engine import Engine
-from modavg.engines.least_squares import Factor
+from modavg.engines.least_squares import Factor, product
 from modavg.engines.records import Block, GlobalFit, Problems, Records
 from modavg.engines.tree import AliasedColumnError, Plan, Tree, factorise, lasting
 from modavg.errors import ModavgError
 from modavg.numerics.tiles import tiled
-from modavg.space import Space
+from modavg.space import Space, from_list
 
 _MOST_KEPT_PLANS = 2**18  # in models; past it, walking again is cheaper than the memory
 # Without a global fit, misfits are in units so small that RSS_K ∝ 1 + misfit to the last digit.
@@ -132,12 +132,12 @@ class LinearEngine(Engine):
         return self.weighting.penalty[kind] - 2 * self.loglik(kind, misfit)
 
     def records(self, vectors: Floats, constants: Floats, *, response: bool = False) -> Records:
-        a = self.sigma * (self.factor.basis @ vectors.T)
+        a = self.sigma * self.factor.coordinates(vectors)
         constants = constants + vectors @ self.factor.origin
         source = _Targets(self.planner, np.vstack([constants, np.zeros_like(constants), a]))
         if self.no_global is not None:
             return Records(source, self.weighting, self.df, None)
-        whitened = self.inverse_root.T @ a
+        whitened = product(self.inverse_root.T, a)
         estimate = constants + self.planner.rows[:, -1] @ whitened
         fit = GlobalFit(estimate, np.linalg.norm(whitened, axis=0), float(self.df[-1]))
         return Records(source, self.weighting, self.df, fit)
@@ -196,20 +196,31 @@ def global_obstacle(factor: Factor, tree: Tree, n: int) -> ModavgError | None:
     return obstacle
 
 
+def _factor_response(design: Design, order: Ints) -> Factor:
+    response = design.response if design.offset is None else design.response - design.offset
+    return factor_design(design, order, response, design.weights)
+
+
 def fit_linear(design: Design, space: Space, criterion: Criterion) -> LinearEngine:
     tree, order = layout(design, space)
-    response = design.response if design.offset is None else design.response - design.offset
-    factor = factor_design(design, order, response, design.weights)
-    engine = from_factor(factor, space, tree, criterion, len(response))
-    if design.weights is None:
-        return engine
-    return replace(engine, log_weight_sum=float(np.log(design.weights).sum()))
+    return _engine(design, _factor_response(design, order), space, tree, criterion)
 
 
-def from_factor(
-    factor: Factor, space: Space, tree: Tree, criterion: Criterion, n: int
+def fit_constrained(design: Design, c: Floats, t: float, criterion: Criterion) -> LinearEngine:
+    """The global model and its restriction c′β = t, as a tree with one optional coordinate."""
+    space, factor = (
+        from_list(np.array([[True], [False]])),
+        _factor_response(design, np.arange(len(c))),
+    )
+    tree = Tree.over(space, np.ones(1, dtype=np.int64), len(c) - 1)
+    global_obstacle(factor, tree, len(design.response))
+    return _engine(design, factor.rotated(c, t, "the constraint"), space, tree, criterion)
+
+
+def _engine(
+    design: Design, factor: Factor, space: Space, tree: Tree, criterion: Criterion
 ) -> LinearEngine:
-    p = len(factor.root)
+    n, p = design.matrix.shape
     obstacle = global_obstacle(factor, tree, n) or factor.perfect_fit()
     spread = float(np.linalg.norm(factor.rows[:, -1]))
     if obstacle is not None and (tree.largest == p or spread == 0):
@@ -223,7 +234,9 @@ def from_factor(
             f"The criterion {weighting.name} needs the global model. {obstacle.cause}",
             'Use "aicc", "aic" or "bic".',
         )
-    return LinearEngine(space, weighting, factor, tree, sigma, np.maximum(n - sizes, 1), obstacle)
+    df = np.maximum(n - sizes, 1)
+    log_weight_sum = 0.0 if design.weights is None else float(np.log(design.weights).sum())
+    return LinearEngine(space, weighting, factor, tree, sigma, df, obstacle, log_weight_sum)
 
 
 def large_sample(

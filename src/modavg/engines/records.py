@@ -91,6 +91,25 @@ class Stored:
             yield Block(self.kind[start:stop], misfit, estimate, variance)
 
 
+@dataclass(frozen=True)
+class Single:
+    """One candidate of another source."""
+
+    source: Source
+    rank: int
+    n_models: int = 1
+
+    @property
+    def n_problems(self) -> int:
+        return self.source.n_problems
+
+    def take(self, problems: Problems) -> "Single":
+        return Single(self.source.take(problems), self.rank)
+
+    def blocks(self, start: int, stop: int, spans: Sequence[slice]) -> Iterator[Block]:
+        return self.source.blocks(self.rank, self.rank + 1, spans)
+
+
 class GlobalFit(NamedTuple):
     """The global model's record, by problem."""
 
@@ -172,6 +191,9 @@ class Records:
             wald=self.wald and self.wald.take(problems),
             floor=None if self.floor is None else self.floor[problems],
         )
+
+    def averaging(self, *, conditional: bool) -> "Records":
+        return replace(self, conditional=conditional)
 
     def within(self, delta: float) -> "Records":
         """Only the models whose criterion is less than `delta` above each problem's best."""

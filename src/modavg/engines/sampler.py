@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modavg.arrays import Floats
+from modavg.engines.least_squares import product
 from modavg.engines.linear import LinearEngine, Planner
 from modavg.engines.records import Block, GlobalFit, Problems, Records
 from modavg.numerics.tiles import tiled
@@ -59,7 +60,7 @@ class Sampler:
 
     @classmethod
     def of(cls, engine: LinearEngine, vector: Floats) -> "Sampler":
-        target = engine.factor.basis @ vector
+        target = engine.factor.coordinates(vector[None])[:, 0]
         direction = target @ engine.inverse_root
         length = np.linalg.norm(direction)
         rows = np.c_[engine.factor.root, direction / length]
@@ -71,11 +72,17 @@ class Sampler:
         result: Floats = np.linalg.norm(self.engine.inverse_root, axis=1)
         return result
 
+    @property
+    def correlations(self) -> Floats:
+        """Of the target's estimate with each γ̂."""
+        return self.engine.inverse_root @ self.direction / self.std_errors
+
     def standardised(self, coefficients: Floats, sigma: float) -> Floats:
         """γ for coefficients in the user's units."""
         factor, tree = self.engine.factor, self.engine.tree
         gamma = np.linalg.solve(factor.basis.T, coefficients - factor.origin) / sigma
         gamma[: tree.n_fixed] = 0  # columns in every model shift estimates and truth alike
+        gamma[np.abs(gamma) < 1e-9 * self.std_errors] = 0  # rounding of a true 0
         if tree.largest < len(gamma):
             return np.asarray(gamma, dtype=float)
         largest = _LARGEST_EFFECT * self.std_errors
@@ -98,8 +105,7 @@ class Sampler:
         """The records of these draws and the true value, both in units of each draw's σ̂."""
         engine, root = self.engine, self.engine.factor.root
         zeta = (root @ gamma + errors).T / scale
-        # einsum keeps off the BLAS threads, which spin after a call and would slow ours.
-        cross = np.einsum("ij,ik->jk", root, zeta)
+        cross = product(root.T, zeta)
         columns = np.vstack([np.zeros_like(scale), (zeta * zeta).sum(axis=0), cross])
         source = _Draws(self.planner, tiled(np.r_[0, 0, self.target][:, None]), columns)
         estimate = np.einsum("i,ik->k", self.direction, zeta)

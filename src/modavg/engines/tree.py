@@ -183,6 +183,7 @@ class Tree(NamedTuple):
     """A candidate set laid over the columns of a factor, which are in the order of its levels."""
 
     diagram: Ints  # by node: its first and end column, keep, drop, and the count under keep
+    edges: Ints  # by level: the term's first column; then the number of columns
     n_fixed: int  # leading columns that every model holds
     root: int
     depth: int  # the most terms in a candidate
@@ -195,7 +196,7 @@ class Tree(NamedTuple):
         first, end = edges[space.level], edges[space.level + 1]
         diagram = np.stack([first, end, space.keep, space.drop, space.count[space.keep]], axis=1)
         depth, largest = space.most(np.ones_like(widths)), n_fixed + space.most(widths)
-        return cls(diagram.astype(np.int64), n_fixed, space.root, depth, largest)
+        return cls(diagram.astype(np.int64), edges[:-1], n_fixed, space.root, depth, largest)
 
     def walk(self, factor: Floats, base: float, start: int, stop: int) -> Plan:
         """The plan for these ranks, with misfits counted from `base`; valid until the next walk."""

@@ -59,7 +59,7 @@ class Method(ABC):
         return (lower <= value) & (value <= upper)
 
     def p_value(self, records: Records, value: float) -> float:
-        """For one problem, the α at which a limit reaches `value`; held to the α that are allowed."""
+        """For one problem, the α at which a limit reaches `value`; within the α allowed."""
         unit = float(self.estimate(records)[1][0]) or 1.0
 
         def outside(_: Ints, log_alpha: Floats) -> Floats:

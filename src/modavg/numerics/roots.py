@@ -50,9 +50,8 @@ def find_root(
             least = (tolerance[active] + _ROUNDING * np.abs(a)) / np.abs(b - a)
             going = (least < 0.5) & (np.minimum(np.abs(fa), np.abs(fb)) > small)
             if not going.all():
-                active, a, fa, b, fb, t, least = (
-                    values[going] for values in (active, a, fa, b, fb, t, least)
-                )
+                active = active[going]
+                a, fa, b, fb, t, least = (values[going] for values in (a, fa, b, fb, t, least))
             if not len(active):
                 return root
             x = a + np.minimum(np.maximum(t, least), 1 - least) * (b - a)
@@ -91,7 +90,7 @@ def last_crossing(f: Function, nodes: Floats, may_cross: Callable[[Segments], Bo
     count, width = nodes.shape
     problem = np.repeat(np.arange(count), width).reshape(nodes.shape)
     values = f(problem.ravel(), nodes.ravel()).reshape(nodes.shape)
-    best = np.where(values >= 0, nodes, -np.inf).max(axis=1)
+    best: Floats = np.where(values >= 0, nodes, -np.inf).max(axis=1)
     ends = problem[:, 1:], nodes[:, :-1], values[:, :-1], nodes[:, 1:], values[:, 1:]
     segments = Segments._make(array.flatten() for array in ends)
     while True:
@@ -99,7 +98,7 @@ def last_crossing(f: Function, nodes: Floats, may_cross: Callable[[Segments], Bo
         crossing = segments.fa >= 0
         own, a, fa, b, fb = segments.where(crossing)
         tolerance = np.full(len(own), 1e-12)
-        best[own] = find_root(lambda i, x, own=own: f(own[i], x), a, fa, b, fb, tolerance, 1e-11)
+        best[own] = find_root(_restricted(f, own), a, fa, b, fb, tolerance, 1e-11)
         segments.a[crossing], segments.fa[crossing] = best[own], -1e-300
         segments = segments.where(segments.b - segments.a > _NARROWEST)
         if len(segments.a):
@@ -112,6 +111,10 @@ def last_crossing(f: Function, nodes: Floats, may_cross: Callable[[Segments], Bo
         np.maximum.at(best, own[value >= 0], middle[value >= 0])
         halves = (own, own), (a, middle), (fa, value), (middle, b), (value, fb)
         segments = Segments._make(map(np.concatenate, halves))
+
+
+def _restricted(f: Function, problems: Ints) -> Function:
+    return lambda which, x: f(problems[which], x)
 
 
 def _no_root() -> ModavgError:

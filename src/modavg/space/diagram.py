@@ -23,7 +23,7 @@ NONE = -1
 
 @dataclass(frozen=True)
 class Space:
-    """The arrays are by node, children first. Every node but END has a `keep`; `drop` may be NONE."""
+    """Arrays by node, children first. Every node but END has a `keep`; `drop` may be NONE."""
 
     order: Ints  # the term at each level
     level: Ints

@@ -1,0 +1,165 @@
+"""The ways from a formula and a table to a ModelSet."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from modavg.criteria import Criterion
+from modavg.design import Design, build_design, build_union, parse_constraint
+from modavg.engines.engine import Engine
+from modavg.engines.linear import fit_constrained, fit_linear
+from modavg.errors import ModavgError
+from modavg.model_set.fitted import Fitted
+from modavg.model_set.model_set import ModelSet
+from modavg.model_set.options import Choices, Limit, Names, Predicate
+from modavg.numerics import parallel
+from modavg.space import Space, from_list
+
+_EXECUTOR = " With executor= (a Dask cluster, say) the limit is 2^40."
+
+
+def _is_normal(family: str, link: str | None) -> bool:
+    return str(family).lower() in ("gaussian", "normal") and link in (None, "identity")
+
+
+def _is_binary(family: str, link: str | None) -> bool:
+    if _is_normal(family, link):
+        return False
+    from modavg.engines import glm
+
+    return glm.is_binary(family)
+
+
+def _limit(design: Design, normal: bool, executor: Executor | None) -> Limit:
+    if executor is not None:
+        if not isinstance(executor, Executor):
+            raise ModavgError(
+                f"A {type(executor).__name__} is not a concurrent.futures.Executor.",
+                "For Dask, pass client.get_executor().",
+            )
+        return Limit(2**40 if design.groups is None else 2**20)
+    if design.groups is not None:
+        return Limit(2**14, " With executor= the limit for mixed models is 2^20.")
+    return Limit(2**32 if normal else 2**24, _EXECUTOR)
+
+
+def _engine(
+    design: Design, space: Space, criterion: Criterion, family: str, link: str | None
+) -> Engine:
+    if design.groups is not None:
+        if not _is_normal(family, link):
+            raise ModavgError(
+                f"A random part is supported for normal responses only, not for {family!r}.",
+                "Make the grouping factor a fixed term and keep it in every model.",
+            )
+        from modavg.engines.mixed import fit_mixed
+
+        return fit_mixed(design, space, criterion)
+    if _is_normal(family, link):
+        return fit_linear(design, space, criterion)
+    from modavg.engines import glm
+
+    return glm.fit_glm(design, space, criterion, family=family, link=link)
+
+
+def _call(function: Any, given: Mapping[str, Any]) -> str:
+    """The call as Python, with names standing for the data and for anything else that is large."""
+    parts = []
+    for name, parameter in signature(function).parameters.items():
+        value = given[name]
+        if name == "executor" or value is parameter.default:
+            continue
+        plain = isinstance(value, str | int | float | list | tuple | dict | set)
+        small = plain and name != "data" and (name != "weights" or isinstance(value, str))
+        text = repr(value) if small else name
+        parts.append(f"{name}={text}" if parameter.kind is parameter.KEYWORD_ONLY else text)
+    return f"modavg.{function.__name__}({', '.join(parts)})"
+
+
+def all_subsets(
+    formula: str,
+    data: object,
+    *,
+    criterion: Criterion = "aicc",
+    family: str = "gaussian",
+    link: str | None = None,
+    weights: object = None,
+    keep: Names = (),
+    min_terms: int = 0,
+    max_terms: int | None = None,
+    requires: Mapping[str, Names] | None = None,
+    exclude: Iterable[Names] = (),
+    together: Iterable[Names] = (),
+    max_correlation: float | None = None,
+    predicate: Predicate | None = None,
+    executor: Executor | None = None,
+) -> ModelSet:
+    """Fit every subset of the formula's terms that respects marginality.
+
+    criterion: "aicc", "aic", "bic", "cp", a penalty per parameter, or a function r(x, y).
+    weights: prior weights, as a column's name or an array.
+    keep: terms that every model holds. They count towards `min_terms` and `max_terms`.
+    requires: {"a": ["b"]} allows a only with b.
+    exclude: groups of terms, no two of which share a model.
+    together: groups of terms that come and go as one.
+    max_correlation: no model holds two terms that are correlated beyond this.
+    predicate: takes a model's set of term names, and says whether it is a candidate.
+    executor: where the work runs, now and in later calls. Threads by default.
+    """
+    call = _call(all_subsets, locals())
+    design = build_design(formula, data, weights=weights, binary=_is_binary(family, link))
+    rules = keep, min_terms, max_terms, requires, exclude, together, max_correlation, predicate
+    space = Choices(*rules).space(design, _limit(design, _is_normal(family, link), executor))
+    with parallel.job("Fitting", executor):
+        engine = _engine(design, space, criterion, family, link)
+        return ModelSet(Fitted.of(design, engine, call=call, executor=executor))
+
+
+def candidates(
+    formulas: Iterable[str] | Mapping[str, str],
+    data: object,
+    *,
+    criterion: Criterion = "aicc",
+    family: str = "gaussian",
+    link: str | None = None,
+    weights: object = None,
+    executor: Executor | None = None,
+) -> ModelSet:
+    """Fit a list of formulas, or a dict of named ones. The global model is their union."""
+    call = _call(candidates, locals())
+    listed: Any = formulas.values() if isinstance(formulas, Mapping) else formulas
+    if isinstance(listed, Iterable) and not isinstance(listed, str):
+        listed = list(listed)
+    design, members = build_union(listed, data, weights=weights, binary=_is_binary(family, link))
+    _limit(design, _is_normal(family, link), executor)
+    space, names = from_list(members), None
+    if isinstance(formulas, Mapping):
+        given = [str(name) for name in formulas]
+        names = tuple(given[i] for i in np.argsort(space.ranks(members)))
+    with parallel.job("Fitting", executor):
+        engine = _engine(design, space, criterion, family, link)
+        return ModelSet(Fitted.of(design, engine, names=names, call=call, executor=executor))
+
+
+def constrained(
+    formula: str,
+    data: object,
+    constraint: str,
+    *,
+    criterion: Criterion = "aicc",
+    weights: object = None,
+) -> ModelSet:
+    """A normal linear model and its restriction c′β = t, written like "x1 - x2 = 3".
+
+    `pair(target)` of the result gives the exact coverage of any of its intervals.
+    """
+    call = _call(constrained, locals())
+    design = build_design(formula, data, weights=weights)
+    if design.groups is not None:
+        raise ModavgError("A constrained model cannot have a random part.", "Take it out.")
+    engine = fit_constrained(design, *parse_constraint(design, constraint), criterion)
+    labels = {"term_names": (f"not ({constraint})",), "names": ("free", "constrained")}
+    return ModelSet(Fitted.of(design, engine, call=call, **labels))

@@ -1,0 +1,118 @@
+"""The user's rules on the terms → the candidate set."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import combinations, compress, permutations
+from numbers import Integral, Real
+from typing import TypeAlias
+
+import numpy as np
+
+from modavg.design import Design
+from modavg.errors import ModavgError
+from modavg.space import Rules, Space, from_list, from_rules
+
+Names: TypeAlias = str | Iterable[str]
+Predicate: TypeAlias = Callable[[frozenset[str]], bool]
+
+MOST_FOR_PREDICATE = 2**20
+
+
+@dataclass(frozen=True)
+class Limit:
+    models: int
+    way_out: str = ""
+
+    def error(self) -> ModavgError:
+        return ModavgError(
+            f"There are more than 2^{self.models.bit_length() - 1} candidate models, "
+            "or too many to count.",
+            f"Use fewer terms, or cut the set with max_terms or keep.{self.way_out}",
+        )
+
+
+@dataclass(frozen=True)
+class Choices:
+    keep: Names = ()
+    min_terms: int = 0
+    max_terms: int | None = None
+    requires: Mapping[str, Names] | None = None
+    exclude: Iterable[Names] = ()
+    together: Iterable[Names] = ()
+    max_correlation: float | None = None
+    predicate: Predicate | None = None
+
+    def space(self, design: Design, limit: Limit) -> Space:
+        if self.predicate is not None and limit.models > MOST_FOR_PREDICATE:
+            limit = Limit(MOST_FOR_PREDICATE, " Without a predicate the limit is higher.")
+        space = from_rules(self._rules(design), limit.models)
+        if space is None:
+            raise limit.error()
+        return space if self.predicate is None else _filtered(design, space, self.predicate)
+
+    def _rules(self, design: Design) -> Rules:
+        for name, value in (("min_terms", self.min_terms), ("max_terms", self.max_terms)):
+            if value is not None and (not isinstance(value, Integral) or value < 0):
+                raise ModavgError(f"{name} is {value!r}.", "Give a whole number from 0 up.")
+        if not isinstance(self.requires or {}, Mapping):
+            raise ModavgError("requires is not a dict.", 'Write it like {"rain": ["season"]}.')
+        needs = [(i, j) for i, term in enumerate(design.terms) for j in term.needs]
+        for name, others in (self.requires or {}).items():
+            needs += [(design.term_index(name), j) for j in _indexes(design, others)]
+        for group in _groups(design, "together", self.together):
+            needs += permutations(group, 2)
+        conflicts = _correlated(design, self.max_correlation)
+        for group in _groups(design, "exclude", self.exclude):
+            conflicts += combinations(group, 2)
+        widths = [len(term.columns) for term in design.terms]
+        keep = frozenset(_indexes(design, self.keep))
+        return Rules(widths, needs, conflicts, keep, self.min_terms or 0, self.max_terms)
+
+
+def _listed(names: object) -> list[object]:
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def _indexes(design: Design, names: object) -> list[int]:
+    return sorted({design.term_index(str(name)) for name in _listed(names)})
+
+
+def _groups(design: Design, option: str, given: object) -> list[list[int]]:
+    """A list of groups; a plain list of names is one group."""
+    items = _listed(given)
+    if items and all(isinstance(item, str) for item in items):
+        items = [items]
+    groups = [_indexes(design, item) for item in items]
+    if any(len(group) < 2 for group in groups):
+        raise ModavgError(
+            f"A group in {option} has fewer than two terms.",
+            f'Write it like {option}=[("a", "b")]. To leave a term out, take it from the formula.',
+        )
+    return groups
+
+
+def _correlated(design: Design, cap: float | None) -> list[tuple[int, int]]:
+    """The pairs of terms with columns correlated beyond the cap, unless they share a variable."""
+    if cap is None or not design.terms:
+        return []
+    if not isinstance(cap, Real) or not 0 < cap <= 1:
+        raise ModavgError(f"max_correlation is {cap!r}.", "Give a number in (0, 1], such as 0.7.")
+    first = int(design.intercept)
+    size = np.abs(np.atleast_2d(np.corrcoef(design.matrix[:, first:], rowvar=False)))
+    starts = [term.columns.start - first for term in design.terms]
+    size = np.maximum.reduceat(np.maximum.reduceat(size, starts, axis=0), starts, axis=1)
+    pairs = np.argwhere(np.triu(size > cap, 1)).tolist()
+    return [(i, j) for i, j in pairs if not design.terms[i].variables & design.terms[j].variables]
+
+
+def _filtered(design: Design, space: Space, predicate: Predicate) -> Space:
+    if not callable(predicate):
+        raise ModavgError("predicate is not a function.", "Give a function of a set of term names.")
+    names = [term.name for term in design.terms]
+    members = space.members(np.arange(space.n_models))
+    wanted = [bool(predicate(frozenset(compress(names, row.tolist())))) for row in members]
+    if not any(wanted):
+        raise ModavgError("The predicate accepts no model.", "Let it return True for some.")
+    return from_list(members[wanted])
