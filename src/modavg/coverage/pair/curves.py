@@ -1,0 +1,115 @@
+"""Coverage and expected length of one method at one level, as functions of γ.
+
+The lower limit at γ behaves as the upper limit at −γ, so each is a sum of two integrals of U.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from modavg.arrays import Floats
+from modavg.coverage.pair import inner, outer
+from modavg.coverage.pair.limit_table import tabulate
+from modavg.coverage.pair.models import TwoModels
+from modavg.coverage.pair.panels import inaccurate
+from modavg.coverage.pair.search import minimise
+from modavg.errors import ModavgError
+from modavg.intervals import Method
+from modavg.intervals.student import beyond, quantile
+
+TOLERANCE = 5e-10  # on a panel; a curve has a few panels that come near it
+ORDER = 34  # Gauss nodes on each piece of the inner integral
+
+_LARGEST_GAMMA = 1e6  # beyond it, rounding in wx − γ shows
+_SETTLED = 2e-9
+_ABOVE_ZERO = 1e-100
+_GRID_STEP = 0.35
+_LEAST_COVERAGE = 1e-3  # below it, a length scaled by it would lose its digits
+
+
+class Curves:
+    """`refinement` above 1 tightens every rule, to check the accuracy."""
+
+    def __init__(
+        self, models: TwoModels, method: Method, alpha: float, *, refinement: int = 1
+    ) -> None:
+        self._models = models
+        self._order = ORDER + 6 * int(math.log2(refinement))
+        # The standard interval's length is sensitive to the coverage in proportion to 1/α.
+        self._tolerance = TOLERANCE * min(max(20 * alpha, 0.02), 1) / refinement
+        self._table = tabulate(models, method, alpha, TOLERANCE / 5 / refinement)
+        self._breaks = self._table.breaks()
+        self._settled = self._table.settles_at(_SETTLED)
+
+    def _both_limits(self, f: outer.Integrand, gamma: Floats, at_infinity: float) -> Floats:
+        """The integral of f at γ plus that at −γ."""
+        m, size = self._models.m, np.abs(gamma)
+        far = outer.support(np.minimum(size, 1e30), m)[0] > self._settled
+        if np.any(size[~far] > _LARGEST_GAMMA):
+            raise inaccurate("the submodel still moves the limits where |γ| exceeds 10^6")
+        signed = np.concatenate([size[~far], -size[~far]])
+        halves = outer.integrate(f, signed, m, self._breaks, self._tolerance)
+        result = np.full(len(gamma), at_infinity)
+        result[~far] = halves.reshape(2, -1).sum(axis=0)
+        return result
+
+    def coverage(self, gamma: Floats) -> Floats:
+        def miss(tau: Floats, x: Floats, gamma: Floats, scale: Floats) -> Floats:
+            v = self._table.from_submodel(tau, x)
+            return inner.shortfall(self._models, x, gamma, v, scale, self._order)
+
+        at_infinity = 2 * beyond(self._models.m, self._table.far_limit)
+        return np.clip(1 - self._both_limits(miss, gamma, at_infinity), 0, 1)
+
+    def _relative_length(self, gamma: Floats) -> Floats:
+        """The expected length over its value at γ = ∞."""
+        unit = 2 * self._table.far_limit * inner.mean_w(self._models.m)
+
+        def length(tau: Floats, x: Floats, gamma: Floats, scale: Floats) -> Floats:
+            density = inner.moment(self._models, x, gamma, 1, scale, self._order)
+            return density * self._table.upper(tau, x) / unit
+
+        return self._both_limits(length, gamma, 1.0)
+
+    def _length_at_infinity(self) -> float:
+        least = self.minimum[0]
+        if least < _LEAST_COVERAGE:
+            raise ModavgError(
+                f"The minimum coverage is {least:.5f}, so the standard interval that matches it "
+                "has next to no length to scale by.",
+                "Use `half_width` for the interval's own length.",
+            )
+        return self._table.far_limit / float(quantile(self._models.m, (1 - least) / 2))
+
+    def scaled_length(self, gamma: Floats) -> Floats:
+        return self._length_at_infinity() * self._relative_length(gamma)
+
+    def _grid(self) -> Floats:
+        """Even steps while the submodel matters, growing ones after, and fine ones near 0."""
+        m, s = self._models.m, self._models.s
+        active = self._table.settles_at(0.02)
+        if active > _LARGEST_GAMMA / 100 or math.isinf(self._settled):
+            raise inaccurate("the submodel keeps its weight too far out for a search over γ")
+        ends = outer.stabilised(np.array([active, min(self._settled, _LARGEST_GAMMA / 2)]), m)
+        even = np.arange(0, ends[0] + 2.5, _GRID_STEP)
+        growing = even[-1] + np.cumsum(_GRID_STEP * 1.3 ** np.arange(1, 60))
+        gamma = outer.unstabilised(np.append(even, growing[growing < ends[1] + 6]), m)
+        fine = 0.5 / 2.0 ** np.arange(10)
+        grid = np.union1d(gamma[gamma <= _LARGEST_GAMMA], fine[fine > s / 3])
+        return np.append(grid, math.inf)
+
+    def _least(self, f: Callable[[Floats], Floats]) -> tuple[float, float]:
+        return minimise(f, self._grid(), 2 * self._tolerance)
+
+    @cached_property
+    def minimum(self) -> tuple[float, float]:
+        """The infimum of the coverage, and its γ. At |ρ| = 1 the curve can drop just after 0."""
+        return self._least(lambda gamma: self.coverage(np.maximum(gamma, _ABOVE_ZERO)))
+
+    @cached_property
+    def longest(self) -> tuple[float, float]:
+        factor = self._length_at_infinity()
+        value, gamma = self._least(lambda gamma: -self._relative_length(gamma))
+        return -value * factor, gamma

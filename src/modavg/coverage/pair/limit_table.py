@@ -1,0 +1,157 @@
+"""A method's upper limit as a function of x = γ̂, solved once and then used for every γ.
+
+The interval is θ̂ + se·[−U(−x), U(x)]. V = U + ρx is the same limit, measured from the submodel's
+estimate. The table is a Chebyshev series on each panel of τ = asinh x. It holds V near the origin,
+where a limit can lie exactly on the submodel's estimate, and U far out, where V would swamp it.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from modavg.arrays import Bools, Floats, Ints
+from modavg.coverage.pair.models import TwoModels
+from modavg.coverage.pair.panels import coefficients, inaccurate, rule, split
+from modavg.intervals import Method
+from modavg.numerics.chebyshev import clenshaw
+from modavg.numerics.jit import kernel
+from modavg.numerics.lanes import pointer
+
+_NODES = 17
+_NEAR = 5.0  # the τ up to which V is held
+_INNER_EDGES = (*np.arange(0, 2.5, 0.25), 2.5, 3.0, 3.5, 4.0)
+_OUTER_EDGES = (_NEAR, 6.5, 8.0, 11.0, 15.0, 20.0, 26.0, 34.0, 44.0)
+_NEGLIGIBLE_LOG_ODDS = -60.0
+_NARROW = 1e-4  # a panel this narrow is closing in on a jump or a corner
+_MOST_PANELS = 20_000
+_SHARP = 0.05  # below this √(1 − ρ²), the chance of a miss is nearly a step in V
+
+
+@kernel
+def _evaluate(edges: Floats, series: Floats, tau: Floats, panel: Ints, out: Floats) -> None:
+    for i in range(len(tau)):
+        k = panel[i]
+        y = (tau[i] - edges[k]) / (edges[k + 1] - edges[k])
+        out[i] = clenshaw(pointer(series), k * _NODES, (k + 1) * _NODES, y)
+
+
+@dataclass(frozen=True)
+class LimitTable:
+    models: TwoModels
+    edges: Floats
+    series: Floats
+    corners: Floats  # the τ on both sides of each jump or corner
+
+    def _held(self, tau: Floats) -> Floats:
+        """Past the last edge the submodel has no weight, and U is constant."""
+        flat = np.clip(tau.ravel(), self.edges[0], self.edges[-1])
+        panel = np.searchsorted(self.edges[1:-1], flat)
+        values = np.empty_like(flat)
+        _evaluate(self.edges, self.series, flat, panel, values)
+        return values.reshape(tau.shape)
+
+    def upper(self, tau: Floats, x: Floats) -> Floats:
+        """U, at x = sinh τ."""
+        return self._held(tau) - np.where(_is_near(tau), self.models.rho * x, 0.0)
+
+    def from_submodel(self, tau: Floats, x: Floats) -> Floats:
+        """V, at x = sinh τ."""
+        return self._held(tau) + np.where(_is_near(tau), 0.0, self.models.rho * x)
+
+    def _samples(self) -> Floats:
+        wide = np.diff(self.edges) > _NARROW
+        return _nodes(self.edges[:-1][wide], self.edges[1:][wide])[:, 1:].ravel()
+
+    @property
+    def far_limit(self) -> float:
+        """U at the end of the table."""
+        return float(self._held(self.edges[-1:])[0])
+
+    def settles_at(self, tolerance: float) -> float:
+        """The |x| past which U stays within this share of its far limit; ∞ if it still moves."""
+        tau = self._samples()
+        gap = np.abs(self.upper(tau, np.sinh(tau)) - self.far_limit)
+        last = np.abs(tau[gap > tolerance * abs(self.far_limit)]).max(initial=0)
+        return math.sinh(last + 0.1) if last < self.edges[-1] - 1 else math.inf
+
+    def breaks(self) -> Floats:
+        """Where an integral is cut. Between these, a step in V shows at the ends of a panel."""
+        if self.models.s > _SHARP:
+            return self.corners
+        return np.unique(np.concatenate([self.corners, self._turning_points(), [0.0]]))
+
+    def _turning_points(self) -> Floats:
+        tau = self._samples()
+        slope = np.sign(np.diff(self.from_submodel(tau, np.sinh(tau))))
+        turns = np.flatnonzero(slope[:-1] * slope[1:] < 0)
+        centre, reach = tau[turns + 1], np.maximum(np.diff(tau)[turns], np.diff(tau)[turns + 1])
+        for _ in range(5):
+            trial = centre[:, None] + reach[:, None] * np.linspace(-1, 1, 65)
+            height = slope[turns, None] * self.from_submodel(trial, np.sinh(trial))
+            centre, reach = trial[np.arange(len(turns)), height.argmax(axis=1)], reach / 32
+        return centre
+
+
+def _is_near(tau: Floats) -> Bools:
+    """A panel owns its right edge."""
+    return (tau > -_NEAR) & (tau <= _NEAR)
+
+
+def _nodes(a: Floats, b: Floats) -> Floats:
+    return a[:, None] + (b - a)[:, None] * rule(_NODES).nodes
+
+
+def _first_edges(models: TwoModels) -> Floats:
+    """Out to where the submodel's weight is nothing, even times x² and on a mirror data set."""
+    edges = [*_INNER_EDGES, _NEAR]
+    for edge in _OUTER_EDGES[1:]:
+        x = np.sinh(edges[-1:]) / 4
+        edges.append(edge)
+        if models.log_odds(x)[0] + 2 * edges[-2] < _NEGLIGIBLE_LOG_ODDS:
+            break
+    return np.concatenate([-np.array(edges[:0:-1]), edges])
+
+
+def _effect(models: TwoModels, x: Floats, upper: Floats, v: Floats, error: Floats) -> Floats:
+    """How far an error in each panel's limits could move a coverage, or a relative length."""
+    scatter = np.sqrt(1 + np.abs(x).min(axis=1) ** 2 / (2 * models.m))  # of γ̂
+    mass = np.minimum(0.4 * (x[:, -1] - x[:, 0]) / scatter, 1)
+    step = np.hypot(models.s, np.abs(v).min(axis=1) / math.sqrt(2 * models.m))
+    scale = np.minimum(np.maximum(step, np.ptp(v, axis=1)), 1 + np.abs(upper).max(axis=1))
+    effect: Floats = mass * error / (scale + 1e-150)
+    return effect
+
+
+def _pieces(series: Floats, error: Floats) -> Ints:
+    """A call of the method costs more than its nodes, so a lone jump is cut finely at once."""
+    rough = error > 0.02 * np.abs(series[:, 5:9]).max(axis=1)
+    return np.where(rough, np.clip(64 // max(rough.sum(), 1), 4, 32), 4)
+
+
+def tabulate(models: TwoModels, method: Method, alpha: float, tolerance: float) -> LimitTable:
+    edges = _first_edges(models)
+    a, b = edges[:-1], edges[1:]
+    parent, parents = np.arange(len(a)), np.column_stack([a, b])
+    starts, kept, corners = [], [], []
+    while len(a):
+        if len(a) + sum(map(len, starts)) > _MOST_PANELS:
+            raise inaccurate(f"the {method.name} limits are too rough a function of γ̂")
+        x = np.sinh(_nodes(a, b))
+        origin = np.where(_is_near((a + b) / 2)[:, None], models.rho * x, 0.0)
+        records = models.records(x.ravel(), origin.ravel())
+        held = method.limits(records, alpha)[1].reshape(x.shape)
+        series = coefficients(held)
+        error = np.abs(series[:, -3:]).max(axis=1)
+        good = (
+            _effect(models, x, held - origin, held + (models.rho * x - origin), error) <= tolerance
+        )
+        starts.append(a[good])
+        kept.append(series[good])
+        resolved = np.delete(parents, parent[~good], axis=0)
+        corners.append(resolved[resolved[:, 1] - resolved[:, 0] < _NARROW].ravel())
+        parents = np.column_stack([a[~good], b[~good]])
+        parent, a, b = split(a[~good], b[~good], _pieces(series[~good], error[~good]))
+    order = np.argsort(np.concatenate(starts))
+    edges = np.append(np.concatenate(starts)[order], edges[-1])
+    return LimitTable(models, edges, np.vstack(kept)[order], np.unique(np.concatenate(corners)))
