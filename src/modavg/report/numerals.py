@@ -1,0 +1,63 @@
+"""Numbers as text, with the digits that their uncertainty supports."""
+
+import math
+from collections.abc import Iterable
+
+_MOST_DIGITS = 15
+
+
+def _exponent(value: float) -> int:
+    return math.floor(math.log10(abs(value)))
+
+
+def to_unit(value: float, unit: float) -> str:
+    """`value`, down to the third significant digit of `unit`."""
+    if math.isnan(value):
+        return "-"
+    if not value or math.isinf(value):
+        return f"{abs(value) if not value else value:g}"
+    if not 0 < unit < math.inf:
+        unit = abs(value) / 10
+    decimals = 2 - _exponent(unit)
+    digits = _exponent(value) + decimals + 1
+    if -4 <= decimals <= 7 and abs(value) < 1e12 and digits <= _MOST_DIGITS:
+        return f"{value:.{max(decimals, 0)}f}"
+    return f"{value:.{min(max(digits, 2), _MOST_DIGITS) - 1}e}"
+
+
+def unit_of(estimate: float, std_error: float, lower: float, upper: float) -> float:
+    """The standard error, unless the interval is far wider, as for a term with no weight."""
+    reach = min(abs(estimate - lower), abs(upper - estimate))
+    return max(std_error, reach / 20) if math.isfinite(reach) else std_error
+
+
+def interval(row: Iterable[float]) -> tuple[str, ...]:
+    """An estimate, its standard error and its limits, all to the same digit."""
+    values = tuple(row)
+    unit = unit_of(*values)
+    return tuple(to_unit(value, unit) for value in values)
+
+
+def fixed(value: float, decimals: int) -> str:
+    if math.isnan(value):
+        return "-"
+    return f"{value:z.{decimals}f}" if abs(value) < 1e12 else f"{value:.3e}"
+
+
+def weight(value: float) -> str:
+    return "<0.001" if 0 < value < 0.0005 else fixed(value, 3)
+
+
+def share(value: float) -> str:
+    return "-" if math.isnan(value) else f"{100 * value:.1f}%"
+
+
+def datum(value: object) -> str:
+    """A predictor's value: a label, or a number to five digits and at least to the unit."""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:z.5g}"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"

@@ -1,0 +1,59 @@
+"""Pieces of wording that the summary, the plots and the report share."""
+
+from collections.abc import Mapping, Sequence
+
+from modavg.coverage.wording import percent
+from modavg.report import numerals
+from modavg.report.findings import Setting
+from modavg.report.promise import Promise
+
+WORST_CASE = "worst-case coverage"
+
+
+def some(items: Sequence[str], most: int) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def values(settings: Mapping[str, object], most: int = 20) -> str:
+    return some([f"{name}={numerals.datum(value)}" for name, value in settings.items()], most)
+
+
+def scale(name: str) -> str:
+    return f"on the {name} scale"
+
+
+def average(name: str) -> str:
+    if name == "conditional":
+        return "Conditional averages: models without a coefficient are left out."
+    return "Full averages: a model without a coefficient counts it as 0."
+
+
+def models(setting: Setting) -> str:
+    """As in "16 normal linear models"."""
+    n = setting.n_candidates
+    if setting.group is not None:
+        return f"{numerals.count(n, 'linear mixed model')} grouped by {setting.group}"
+    if (setting.family, setting.link) == ("gaussian", "identity"):
+        return numerals.count(n, "normal linear model")
+    family = setting.family.replace("_", " ")
+    return f"{numerals.count(n, f'{family} model')} ({setting.link} link)"
+
+
+def promise_notes(promises: Sequence[Promise]) -> list[str]:
+    """What the entries under WORST_CASE mean."""
+    kinds, level = {promise.kind for promise in promises}, percent(promises[0].level)
+    notes = []
+    if "ceiling" in kinds:
+        notes.append(
+            f'"At most" is a ceiling: the interval is a nominal {level} one, and in the worst '
+            "case covers at most this often, possibly far less."
+        )
+    if "exact" in kinds:
+        notes.append(
+            f'"Exactly" is the exact minimum coverage of a nominal {level} interval, over all '
+            "true values of the coefficients."
+        )
+    if "unknown" in kinds and len(kinds) > 1:
+        notes.append(f'"No guarantee": a nominal {level} interval that may cover far less often.')
+    return notes

@@ -1,0 +1,190 @@
+"""The findings in words and tables, the same for the terminal and for HTML."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from modavg.coverage.wording import percent
+from modavg.model_set.inference import COLUMNS
+from modavg.report import numerals, phrases
+from modavg.report.document import Section, Table
+from modavg.report.findings import Estimates, Findings, Setting
+from modavg.report.numerals import count
+from modavg.report.target_sections import target_sections
+
+# A summary cuts longer tables short; a report does not.
+MOST_ROWS = 60
+_ROWS_WHEN_CUT = 30
+_COLUMNS_OF_A_TERM = 8
+_NOTABLE_OVERDISPERSION = 1.2
+_INTERVAL_HEADER = ("estimate", "std. error", "lower", "upper")
+
+
+def summary(found: Findings) -> list[Section]:
+    parts = [overview(found), models(found), terms(found), coefficients(found)]
+    for comparison in found.targets:
+        parts += target_sections(found, comparison)
+    return [part for part in (*parts, predictions(found)) if part is not None]
+
+
+def overview(found: Findings) -> Section:
+    setting = found.setting
+    lines = [_models_line(setting), _rows_line(setting), *_about_the_fit(setting)]
+    if found.fallback:
+        lines.append(f"{found.fallback} MATA is shown instead, with no coverage guarantee.")
+    return Section(f"Model averaging: {setting.formula}", lines)
+
+
+def _models_line(setting: Setting) -> str:
+    line = f"{phrases.models(setting)}, weighted by {setting.criterion}."
+    if setting.constraint is not None:
+        line += f" One is free, and one has {setting.constraint}."
+    if setting.delta is not None:
+        line += (
+            f" Only the {setting.n_models:,} with delta < {setting.delta:g} are averaged; "
+            "mirror limits use them all."
+        )
+    return line
+
+
+def _rows_line(setting: Setting) -> str:
+    rows = setting.rows
+    if rows.n_used == rows.n_given:
+        return f"{count(rows.n_used, 'row')} used, none dropped."
+    reasons = []
+    if incomplete := rows.n_given - rows.n_used - rows.n_zero_weight:
+        gaps = sorted(rows.missing.items(), key=lambda item: -item[1])
+        columns = phrases.some([f"{name} ({n:,})" for name, n in gaps], 12)
+        reasons.append(f"{incomplete:,} dropped for missing values in {columns}")
+    if rows.n_zero_weight:
+        reasons.append(f"{rows.n_zero_weight:,} dropped for zero weight or no trials")
+    return f"{rows.n_used:,} of {count(rows.n_given, 'row')} used; {'; '.join(reasons)}."
+
+
+def _about_the_fit(setting: Setting) -> Iterator[str]:
+    if setting.response_labels:
+        failure, success = setting.response_labels
+        yield f"The mean is the probability that {setting.response} is {success}, not {failure}."
+    if setting.overdispersion is not None:
+        line = (
+            f"Overdispersion: {numerals.fixed(setting.overdispersion, 2)} "
+            "(the global model's Pearson chi-square / df; 1 is none)."
+        )
+        unallowed = setting.family in ("poisson", "binomial")
+        if unallowed and setting.overdispersion > _NOTABLE_OVERDISPERSION:
+            line += (
+                f" The {setting.family} family ignores it, so the intervals may be too short: "
+                f"quasi{setting.family} allows for it."
+            )
+        yield line
+    yield from setting.notes
+
+
+def models(found: Findings) -> Section:
+    table, setting = found.models, found.setting
+    header = ["model", "parameters", setting.criterion, "delta", "weight", "terms"]
+    numbers = table[["n_params", "criterion", "delta", "weight"]].itertuples(name=None)
+    rows = [
+        [str(name), str(k), numerals.fixed(value, 2), numerals.fixed(delta, 2), numerals.weight(w)]
+        for name, k, value, delta, w in numbers
+    ]
+    notes = []
+    if len(table) < setting.n_models:
+        notes.append(f"Together they hold {numerals.share(table['weight'].sum())} of the weight.")
+    title = "Models" if len(table) == setting.n_models else f"Best {count(len(table), 'model')}"
+    if setting.constraint is not None:
+        return Section(title, (), Table(header[:-1], rows), notes)
+    for row, held, useless in zip(rows, table["terms"], table["uninformative"], strict=True):
+        row.append(" + ".join(name + "?" * (name in useless) for name in held) or "(none)")
+    if any(table["uninformative"]):
+        notes.append("? marks an uninformative term: the same model without it ranks higher.")
+    return Section(title, (), Table(header, rows, prose=True), notes)
+
+
+def terms(found: Findings, *, whole: bool = False) -> Section | None:
+    if found.setting.constraint is not None or found.terms.empty:
+        return None
+    table = found.terms.sort_values("weight", ascending=False, kind="stable")
+    notes = ["Noise is the sum that a term would get if no term had any effect."]
+    if not whole and len(table) > MOST_ROWS:
+        table, rest = table[:_ROWS_WHEN_CUT], table[_ROWS_WHEN_CUT:]
+        most = numerals.weight(rest["weight"].iloc[0])
+        notes.append(f"Not shown: {len(rest):,} more terms, the largest sum being {most}.")
+    rows = [
+        (str(name), numerals.weight(weight), numerals.weight(noise))
+        for name, weight, noise in table[["weight", "noise"]].itertuples(name=None)
+    ]
+    return Section("Sums of weights", (), Table(("term", "sum", "noise"), rows), notes)
+
+
+def leading(table: pd.DataFrame, weights: "pd.Series[float]", most: int) -> Sequence[int]:
+    """The positions of `most` coefficients: the first few of each of the weightiest terms."""
+    term = table["term"].reset_index(drop=True)
+    weight = term.map(weights).fillna(np.inf).to_numpy(dtype=float)
+    late = term.groupby(term, dropna=False).cumcount().to_numpy() >= _COLUMNS_OF_A_TERM
+    return sorted(np.lexsort((-weight, late))[:most].tolist())
+
+
+def coefficients(found: Findings, *, whole: bool = False) -> Section:
+    estimates = found.coefficients
+    if estimates is None:
+        reason = "The models have different links, so only their means can be averaged."
+        return Section("Coefficients", [reason])
+    table = estimates.table
+    shown: Sequence[int] = range(len(table))
+    if not whole and len(table) > MOST_ROWS:
+        shown = leading(table, found.terms["weight"], _ROWS_WHEN_CUT)
+    marked = table["under_interaction"].to_numpy()
+    names = [f"{table.index[i]}{' (i)' * bool(marked[i])}" for i in shown]
+    lead = f"{phrases.average(found.options.average)} {_interval_line(found, estimates)}"
+    notes = phrases.promise_notes([estimates.promises[i] for i in shown])
+    if marked[shown].any():
+        notes.append(
+            "(i) is under an interaction or a power, so it depends on centring and reference "
+            "levels. Predictions and contrasts do not."
+        )
+    notes += _left_out(len(table) - len(shown), "coefficient", "coefficients()")
+    return Section(
+        "Coefficients", [lead], _intervals("coefficient", names, estimates, shown), notes
+    )
+
+
+def predictions(found: Findings, *, most: int = MOST_ROWS) -> Section | None:
+    estimates = found.predictions
+    if estimates is None:
+        return None
+    table = estimates.table
+    shown = range(min(len(table), most))
+    lead = f"The mean of {found.setting.response} at each new row, not a new observation."
+    notes = _left_out(len(table) - len(shown), "row", "predict()")
+    if table["estimate"].isna().any():
+        notes.append("A row with a missing value has no prediction.")
+    rows = _intervals("row", [str(name) for name in table.index[: len(shown)]], estimates, shown)
+    return Section("Predictions", [f"{lead} {_interval_line(found, estimates)}"], rows, notes)
+
+
+def _left_out(n: int, noun: str, call: str) -> list[str]:
+    return [f"Not shown: {count(n, 'more ' + noun)}. {call}, --csv and --json give all."] * (n > 0)
+
+
+def _is_bounded(estimates: Estimates) -> bool:
+    return any(promise.kind in ("ceiling", "exact") for promise in estimates.promises)
+
+
+def _interval_line(found: Findings, estimates: Estimates) -> str:
+    level = found.promise.statement
+    if _is_bounded(estimates):
+        level = f"nominal {percent(found.options.level)}"
+    return f"{phrases.scale(estimates.scale).capitalize()}; {found.method} intervals, {level}."
+
+
+def _intervals(
+    what: str, names: Sequence[str], estimates: Estimates, shown: Sequence[int]
+) -> Table:
+    values = estimates.table[COLUMNS].to_numpy()
+    rows = [(name, *numerals.interval(values[i])) for name, i in zip(names, shown, strict=True)]
+    if not _is_bounded(estimates):
+        return Table((what, *_INTERVAL_HEADER), rows)
+    rows = [(*row, estimates.promises[i].brief) for row, i in zip(rows, shown, strict=True)]
+    return Table((what, *_INTERVAL_HEADER, phrases.WORST_CASE), rows, prose=True)

@@ -1,0 +1,66 @@
+"""One target by every method, and the audit of what each method covers."""
+
+import math
+
+from modavg.coverage.wording import percent
+from modavg.model_set.coverage import DRAWS
+from modavg.model_set.inference import COLUMNS
+from modavg.report import numerals, phrases
+from modavg.report.document import Section, Table
+from modavg.report.findings import Comparison, Findings
+
+
+def target_sections(found: Findings, comparison: Comparison) -> list[Section]:
+    sections = [side_by_side(found, comparison)]
+    return [*sections, audit(found, comparison)] if found.options.audit else sections
+
+
+def side_by_side(found: Findings, comparison: Comparison) -> Section:
+    table, promises = comparison.table, comparison.promises
+    chosen = table[COLUMNS].loc[found.method].to_numpy()
+    estimate, std_error, lower, upper = numerals.interval(chosen)
+    lead = [
+        f"Estimate {estimate} (standard error {std_error}), {phrases.scale(comparison.scale)}.",
+        f"The {found.method} interval is {lower} to {upper} ({promises[found.method].statement}).",
+    ]
+    if comparison.scale in ("log", "logit") and not isinstance(comparison.target, str):
+        ratio = "an odds ratio" if comparison.scale == "logit" else "a ratio of means"
+        lead.append(f"exp() turns a difference on this scale into {ratio}.")
+    if comparison.defaults:
+        lead.append(f"Left at their mean or first level: {phrases.values(comparison.defaults)}.")
+    unit = numerals.unit_of(*chosen)
+    numbers = table[["estimate", "lower", "upper", "relative_length"]].itertuples(name=None)
+    rows = [
+        (
+            name,
+            *(numerals.to_unit(value, unit) for value in values),
+            numerals.fixed(length, 2),
+            promises[name].brief,
+        )
+        for name, *values, length in numbers
+    ]
+    notes = phrases.promise_notes(list(promises.values()))
+    header = ["method", "estimate", "lower", "upper", "length", phrases.WORST_CASE]
+    if "global" in promises:
+        notes.insert(0, "Length is relative to the interval of the global model, with every term.")
+    else:
+        header, rows = [*header[:4], header[5]], [(*row[:4], row[5]) for row in rows]
+    return Section(f"Target: {comparison.label}", lead, Table(header, rows, prose=True), notes)
+
+
+def audit(found: Findings, comparison: Comparison) -> Section:
+    numbers = comparison.table[["coverage_at_fit", "worst_coverage"]].itertuples(name=None)
+    rows = [(name, *map(numerals.share, values)) for name, *values in numbers]
+    lead = (
+        f"How often each nominal {percent(found.options.level)} interval held the truth, in "
+        f"{DRAWS:,} simulated data sets (seed {found.options.seed}; standard error at most "
+        f"{100 * math.sqrt(0.25 / DRAWS):.2f} points)."
+    )
+    notes = [
+        "At the fit: if the global model's estimates are the true coefficients.",
+        "Lowest found: at the worst coefficients that a search found. There may be worse.",
+    ]
+    if comparison.promises["global"].kind == "large-sample":
+        notes.append("The search uses the large-sample form of the models.")
+    table = Table(("method", "at the fit", "lowest found"), rows)
+    return Section(f"Coverage audit: {comparison.label}", [lead], table, notes)

@@ -1,0 +1,92 @@
+"""Sections laid out as plain text in 80 columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.cells import cell_len, chop_cells
+
+from modavg.model_set.results import printable
+from modavg.report.document import Section, Table
+
+WIDTH = 80
+_GAP = "  "
+_LEAST_FOR_NAMES = 8
+_LEAST_FOR_PROSE = 28
+
+
+def render(sections: Iterable[Section]) -> str:
+    return "\n\n".join("\n".join(map(str.rstrip, _section(section))) for section in sections)
+
+
+def wrap(text: str, width: int = WIDTH) -> list[str]:
+    """Lines of at most `width` terminal cells, with control characters spelled out."""
+    lines = [""]
+    for word in printable(text).split():
+        for piece in chop_cells(word, width):
+            if lines[-1] and cell_len(lines[-1]) + 1 + cell_len(piece) > width:
+                lines.append("")
+            lines[-1] += f" {piece}" if lines[-1] else piece
+    return lines
+
+
+def _section(section: Section) -> Iterator[str]:
+    title = wrap(section.title)
+    yield from (*title, "-" * _widest(title))
+    for sentence in section.lead:
+        yield from wrap(sentence)
+    if section.table is not None:
+        yield from [""] * bool(section.lead)
+        yield from _table(section.table)
+        yield from [""] * bool(section.notes)
+    for sentence in section.notes:
+        yield from wrap(sentence)
+
+
+def _widest(cells: Iterable[str]) -> int:
+    return max(map(cell_len, cells))
+
+
+def _on_the_point(column: Sequence[str]) -> list[str]:
+    """Pad numbers on the right so that, flush right, their decimal points line up."""
+    header, *cells = column
+    tails = [len(cell) - cell.index(".") if "." in cell else 0 for cell in cells]
+    most = max(tails, default=0)
+    return [header, *(cell + " " * (most - tail) for cell, tail in zip(cells, tails, strict=True))]
+
+
+def _flush_right(columns: Iterable[Sequence[str]]) -> list[str]:
+    padded = [
+        [cell.rjust(width) for cell in column] for column in columns for width in [_widest(column)]
+    ]
+    return ["".join(_GAP + cell for cell in row) for row in zip(*padded, strict=True)]
+
+
+def _table(table: Table) -> Iterator[str]:
+    """Numbers never wrap. A name that does not fit beside them goes on the line above."""
+    cells = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    names, *columns = zip(*cells, strict=True)
+    prose = columns.pop() if table.prose else ("",) * len(names)
+    room = WIDTH - table.prose * (len(_GAP) + min(_widest(prose), _LEAST_FOR_PROSE))
+    numbers = _flush_right(map(_on_the_point, columns))
+    if _widest(names) + len(numbers[0]) > room:
+        numbers = _flush_right(columns)
+    room -= len(numbers[0])
+    if room < min(_LEAST_FOR_NAMES, _widest(names)):
+        yield from _listed(table)
+        return
+    width = max((cell_len(name) for name in names if cell_len(name) <= room), default=room)
+    indent = width + len(numbers[0]) + len(_GAP)
+    for name, figures, words in zip(names, numbers, prose, strict=True):
+        if cell_len(name) > width:
+            yield from wrap(name)
+            name = ""
+        first, *rest = wrap(words, max(WIDTH - indent, 2))
+        yield name + " " * (width - cell_len(name)) + figures + _GAP + first
+        yield from (" " * indent + line for line in rest)
+
+
+def _listed(table: Table) -> Iterator[str]:
+    """For numbers too long to sit side by side."""
+    for name, *cells in table.rows:
+        yield from wrap(name)
+        pairs = (f"{label} {cell}" for label, cell in zip(table.header[1:], cells, strict=True))
+        yield from (_GAP + line for line in wrap(", ".join(pairs), WIDTH - len(_GAP)))
