@@ -1,6 +1,7 @@
 """What a ModelSet asks of whatever fitted its candidates."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,6 +42,11 @@ class Engine(ABC):
     def notes(self) -> tuple[str, ...]:
         """What a reader of the results must know about the fits, as sentences."""
         return ()
+
+    @property
+    def unsupported(self) -> Mapping[str, ModavgError]:
+        """The interval methods that these fits cannot give, each with the error that says why."""
+        return {}
 
     @property
     def overdispersion(self) -> float | None:

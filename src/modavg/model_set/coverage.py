@@ -182,6 +182,7 @@ def compare(
     seed: int,
 ) -> pd.DataFrame:
     usable = [m for m in METHODS.values() if fitted.engine.wald is not None or not m.holds_level]
+    usable = [method for method in usable if method.name not in fitted.engine.unsupported]
     requests = [Request.of(fitted, method.name, level, average) for method in usable]
     requests = [request for request in requests if request.alpha <= request.method.most_alpha]
     passes = sum(request.method.passes + audit * search.PASSES for request in requests)

@@ -33,6 +33,8 @@ class Request:
         if average not in ("full", "conditional"):
             raise unknown("average", average, ["full", "conditional"])
         request = cls(method_named(method), level, alpha_of(level), average == "conditional")
+        if refusal := fitted.engine.unsupported.get(request.method.name):
+            raise ModavgError(refusal.cause, refusal.remedy)
         if request.method.holds_level:
             fitted.engine.global_form(f"The {request.method.name} interval")
         return request
