@@ -1,0 +1,1 @@
+"""Models that are fitted one by one: mixed models, and results from statsmodels."""
