@@ -47,6 +47,7 @@ class Factor:
         """The same fit, in coordinates of which the last is a multiple of c′β − t."""
         normal = self.basis @ c
         axes = np.linalg.qr(normal[:, None], mode="complete")[0][:, ::-1]
+        axes = axes * np.sign(normal @ axes[:, -1])
         nearest = normal * (t - c @ self.origin) / (normal @ normal)
         columns, response = self.rows[:, :-1], self.rows[:, -1]
         rows: Any = np.linalg.qr(np.c_[columns @ axes, response - columns @ nearest], mode="r")
@@ -73,7 +74,8 @@ class Factor:
             if not len(excess) or excess.max() < 1:
                 return None
             relation = inverse @ inverse[excess.argmax()]
-        involved = np.flatnonzero(np.abs(relation) > 1e-6 * np.abs(relation).max())
+        noise = min(max(30 * needed.max(), 1e-6), 0.1)
+        involved = np.flatnonzero(np.abs(relation) > noise * np.abs(relation).max())
         return aliasing_error([self.names[i] for i in involved])
 
 

@@ -15,13 +15,15 @@ from modavg.numerics import chebyshev
 from modavg.numerics.jit import inline
 from modavg.numerics.lanes import Lanes, Pointer
 
-EXACT = 1e-15  # the tolerance for limits; the error of an area is below three times its tolerance
+EXACT = 1e-15  # the tolerance for limits; the error of an area is below five times its tolerance
 _BEND = 4.0
 _HEAD = 3  # a table row: its length, the map from y to the series' argument, then the series
 
 
-def beyond(df: Any, t: Any) -> Any:
-    """P(T > t)."""
+def beyond(df: float, t: Any) -> Any:
+    """P(T > t), for one number of degrees of freedom."""
+    if df == 1:  # SciPy loses digits near t = 0
+        return np.arctan2(1, t) / np.pi
     return special.stdtr(df, -t)
 
 

@@ -1,0 +1,138 @@
+"""The tree against a separate fit of each model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from refit import Refit, every_subset, random_table, with_intercept
+
+import modavg as ma
+from modavg.intervals import METHODS
+
+seeds = st.integers(0, 10**6)
+
+
+@settings(max_examples=15)
+@given(
+    seeds,
+    st.sampled_from(
+        ["y ~ x0 + x1 + x2 + x3", "y ~ f * x0 + g", "y ~ f * g + x0 * x1", "y ~ 0 + x0 + x1 + x2"]
+    ),
+    st.sampled_from([{}, {"max_terms": 2}, {"min_terms": 2}, {"keep": "x0"}]),
+)
+def test_every_model_equals_a_fit_of_its_own_formula(seed, formula, options):
+    rng = np.random.default_rng(seed)
+    data = random_table(seed, 36, 4).assign(
+        f=np.tile(list("abc"), 12), g=np.repeat(list("uv"), 18), w=rng.uniform(0.2, 3, 36)
+    )
+    fit = ma.all_subsets(formula, data, weights="w", **options)
+    row = data.iloc[[seed % 36]]
+    target = ma.mean_at(row[list(fit.design.predictors)].iloc[0])
+    models, ours = fit.models(top=None), fit.estimates(target, top=fit.n_models)
+    start = "y ~ 0" if "~ 0" in formula else "y ~ 1"
+    for place, terms in models["terms"].items():
+        if start == "y ~ 0" and not terms:
+            assert ours.loc[place, "estimate"] == 0
+            continue
+        own = smf.wls(" + ".join([start, *terms]), data, weights=data["w"]).fit()
+        mean = own.get_prediction(row).summary_frame().iloc[0, :4]
+        assert models.loc[place, "loglik"] == pytest.approx(own.llf, rel=1e-11)  # so is its RSS
+        assert models.loc[place, "n_params"] == len(own.params) + 1
+        np.testing.assert_allclose(ours.loc[place].iloc[2:].astype(float), mean, atol=1e-10)
+
+
+@settings(max_examples=25)
+@given(
+    seeds,
+    st.sampled_from([1, 2, 3, 10, 60]),
+    st.sampled_from(["aic", "bic", "cp", "aicc", 0.5, 9]),
+    st.sampled_from([0.5, 0.8, 0.95, 0.999]),
+    st.booleans(),
+)
+def test_every_method_equals_its_definition(seed, m, criterion, level, coefficient):
+    data = random_table(seed, 4 + m, 3, correlation=0.85)
+    point = np.random.default_rng(seed).normal(size=3) * 2
+    a, target = np.r_[1, point], ma.mean_at(dict(zip(data, point, strict=False)))
+    if coefficient:
+        a, target = np.eye(4)[2], "x1"
+    fit = ma.all_subsets("y ~ .", data, criterion=criterion)
+    plain = Refit(with_intercept(data), data["y"].to_numpy(), a, every_subset(3), criterion)
+    for method in METHODS:
+        ours = fit.interval(target, method=method, level=level)
+        expected = np.ravel(plain.limits(method, 1 - level))
+        np.testing.assert_allclose(
+            [ours.lower, ours.upper],
+            expected,
+            rtol=1e-7,
+            atol=1e-7 * plain.se.max(),
+            err_msg=method,
+        )
+
+
+def test_the_mirror_limit_is_the_outermost_when_the_accepted_set_has_a_gap():
+    gaps = 0
+    for seed in range(25):
+        data = random_table(seed, 5, 3, correlation=0.9, signal=20)
+        plain = Refit(with_intercept(data), data["y"].to_numpy(), np.eye(4)[1], every_subset(3))
+        ours = ma.all_subsets("y ~ .", data, criterion="aic").interval("x0")
+        np.testing.assert_allclose([ours.lower, ours.upper], plain.limits("mirror"), rtol=1e-7)
+        inside = np.linspace(ours.lower, ours.upper, 2000)[1:-1]
+        gaps += not plain.mirror_accepts(inside, 0.05).all()
+    assert gaps > 0
+
+
+@pytest.mark.parametrize("method", ["mirror", "mata", "buckland", "selected"])
+def test_a_conditional_average_is_that_of_the_models_with_the_term(method):
+    data = random_table(3, 30, 4)
+    conditional = ma.all_subsets("y ~ .", data).coefficients(method=method, average="conditional")
+    kept = ma.all_subsets("y ~ .", data, keep="x2").coefficients(method=method)
+    np.testing.assert_allclose(conditional.loc["x2"], kept.loc["x2"], rtol=1e-9)
+
+
+def test_a_function_as_criterion_gives_what_the_same_named_criterion_gives():
+    data = random_table(5, 30, 4)
+    named = ma.all_subsets("y ~ .", data, criterion="aic")
+    own = ma.all_subsets("y ~ .", data, criterion=lambda x, y: np.exp(y) / (1 + x) ** 15)
+    for method in METHODS:
+        pd.testing.assert_frame_equal(
+            own.coefficients(method=method), named.coefficients(method=method), rtol=1e-8
+        )
+    assert own.simulate_coverage("x0", method="mata", draws=500) == named.simulate_coverage(
+        "x0", method="mata", draws=500
+    )
+
+
+def test_more_predictors_than_rows_with_few_terms_in_each_model():
+    data = random_table(1, 12, 20)
+    fit = ma.all_subsets("y ~ .", data, max_terms=2)
+    models = [[0], *([0, j] for j in range(1, 21))]
+    models += [[0, i, j] for i in range(1, 21) for j in range(i + 1, 21)]
+    plain = Refit(with_intercept(data), data["y"].to_numpy(), np.eye(21)[4], models, "aicc")
+    np.testing.assert_allclose(fit.models(top=None)["weight"], np.sort(plain.weight[:, 0])[::-1])
+    for method in ("mata", "profile", "revised"):
+        ours = fit.interval("x3", method=method, level=0.999)
+        expected = np.ravel(plain.limits(method, 0.001))
+        np.testing.assert_allclose([ours.lower, ours.upper], expected, atol=1e-9)
+    assert "no coverage guarantee" in ours.coverage
+    assert "mirror" not in fit.compare("x3").index
+    with pytest.raises(ma.ModavgError, match=r"(?s)21 coefficients.*12 usable rows.*mata"):
+        fit.coefficients()
+
+
+def test_a_constrained_model_equals_the_substituted_regression():
+    data = random_table(8, 25, 3)
+    fit = ma.constrained("y ~ .", data, "x0 - x1 = 0.5", criterion="aic")
+    moved = data.assign(y=data["y"] - 0.5 * data["x0"], x1=data["x0"] + data["x1"])
+    same = ma.all_subsets("y ~ .", moved, keep=["x1", "x2"], criterion="aic")
+    for ours, theirs in [("x1 + 2*x2", "x1 + 2*x2"), ("x0 - x1", "x0 + 0.5")]:
+        pd.testing.assert_frame_equal(
+            fit.compare(ma.linear(ours)), same.compare(ma.linear(theirs)), atol=1e-8
+        )
+    assert list(fit.models().index) in (["free", "constrained"], ["constrained", "free"])
+    inverse = np.linalg.inv(with_intercept(data).T @ with_intercept(data))
+    a, c = np.array([0, 0, 1, 2]), np.array([0, 1, -1, 0])
+    pair = fit.pair(ma.linear("x1 + 2*x2"))
+    rho = a @ inverse @ c / np.sqrt((a @ inverse @ a) * (c @ inverse @ c))
+    assert (pair.m, pair.p, pair.rho) == (21, 4, pytest.approx(rho))
