@@ -186,7 +186,7 @@ class Draws:
         sound, which = np.flatnonzero(~refits.failed), np.arange(len(y))
         if not len(sound):
             raise ModavgError(
-                f"None of {len(y)} simulated data sets could be fitted, as happens with separation.",
+                f"None of {len(y)} simulated data sets could be fitted, as with separation.",
                 "Choose smaller coefficients, or use fewer terms.",
             )
         which[refits.failed] = np.resize(sound, len(y) - len(sound))

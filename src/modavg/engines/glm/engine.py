@@ -110,14 +110,14 @@ class GlmEngine(Engine):
         elif ratio and ratio > _NOTABLE_RATIO and special.chdtrc(m, ratio * m) < _NOTABLE_CHANCE:
             other = ' or "negative_binomial"' * (self._family.code == likelihood.POISSON)
             notes.append(
-                f"The data are overdispersed (Pearson's χ²/df is {ratio:.2f}), so the intervals are "
+                f"The data are overdispersed (Pearson's χ²/df is {ratio:.2f}), so intervals are "
                 f'too short and large models get too much weight. Use family "quasi{self.family}"'
                 f"{other}."
             )
         if self._family.code == likelihood.NEGATIVE_BINOMIAL and self.candidates.n_poisson:
             notes.append(
-                f"θ is infinite in {self.candidates.n_poisson:,} of {self.space.n_models:,} models: "
-                'they show no overdispersion, and their fits are those of family "poisson".'
+                f"θ is infinite in {self.candidates.n_poisson:,} of {self.space.n_models:,} models:"
+                ' they show no overdispersion, and their fits are those of family "poisson".'
             )
         return tuple(notes)
 

@@ -35,7 +35,8 @@ def _scaled_tail(t: Floats) -> Floats:
     return np.asarray((x + 4) * special.erfcx(x / math.sqrt(2)) / 2)
 
 
-_TAIL_SERIES = tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(_scaled_tail, 22))[::-1])
+_NODES = chebyshev.chebpts1(23)
+_TAIL_SERIES = tuple(chebyshev.cheb2poly(chebyshev.chebfit(_NODES, _scaled_tail(_NODES), 22))[::-1])
 
 
 @inline

@@ -355,7 +355,8 @@ def fit_models(
                 break
             _keep(k, work, saved[top + 1], coefficients[d, i], roots[d, i])
             if not quadratic:
-                top, saved[top + 1, p, p] = top + 1, result[3]
+                top += 1
+                saved[top, p, p] = result[3]
                 for j in range(p):
                     held[top, j] = members[i, j]
 

@@ -156,14 +156,13 @@ def prepare(
     weight, y = padded(response.weight), response.values
     weight[n:] = 0
     offset = padded(np.zeros(n) if design.offset is None else design.offset)
-    mean = np.average(y, weights=response.weight)
+    mean = np.asarray(np.average(y, weights=response.weight))
     family = response.family
-    single = response.single_trials and not response.weight.max() > 1
     rows = newton.Rows(
         z,
         weight,
         offset,
-        likelihood.BERNOULLI if single else family.code,
+        likelihood.BERNOULLI if response.single_trials and design.weights is None else family.code,
         link.code,
         link.name == family.canonical,
         float(link.of(mean)) if link.bounded else 1.0,

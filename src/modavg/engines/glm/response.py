@@ -32,7 +32,7 @@ class Response:
         shape = n / (2 * loss)
         stirling = 0.5 * np.log(shape / (2 * np.pi)) - 1 / (12 * shape)
         exact = shape * np.log(shape) - shape - special.gammaln(shape)
-        return self.constant + n - 2 * n * np.where(shape > 1e3, stirling, exact)
+        return np.asarray(self.constant + n - 2 * n * np.where(shape > 1e3, stirling, exact))
 
 
 def checked(design: Design, family: Family) -> Response:
