@@ -1,4 +1,4 @@
-"""The slow, plain way: a separate least-squares fit of each model. It shares no code with modavg."""
+"""The slow, plain way: a least-squares fit of each model. It shares no code with modavg."""
 
 from itertools import combinations
 

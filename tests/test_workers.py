@@ -135,7 +135,8 @@ def test_a_read_only_install_and_home():
         "os.makedirs = tempfile.TemporaryFile = refuse\n"
         "import modavg as ma\n"
         "from modavg.engines.tree import _walk\n"
-        "print(ma.all_subsets('y ~ .', ma.datasets.load('cement')).n_models, _walk.stats.cache_path)"
+        "print(ma.all_subsets('y ~ .', ma.datasets.load('cement')).n_models)\n"
+        "print(_walk.stats.cache_path)"
     )
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert output.stdout.split() == ["16", "None"], output.stderr

@@ -23,9 +23,9 @@ FAR = 1e3  # standard errors: a coefficient that is never dropped
 NEAR = 1e-6  # and one that is nearly, but not exactly, 0
 
 # By round: the starts that go on, their steps, and the draws in a step.
-_ROUNDS = ((8, 8, 384), (4, 10, 768), (2, 12, 1536), (1, 12, 3072))
-_STEP = 0.9
-_MOMENTUM = 0.5
+_ROUNDS = ((8, 8, 384), (4, 12, 512), (2, 20, 768), (1, 40, 1280))
+_STEP = 1.0
+_MOMENTUM = 0.8
 _LENGTH_COST = 16  # solving for limits, against one test of coverage
 
 Noise: TypeAlias = tuple[Floats, Floats]
