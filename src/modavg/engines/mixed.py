@@ -5,11 +5,8 @@ a variance is 0, so Newton steps on `Likelihood` finish the fit; they also give 
 """
 
 import math
-import threading
-import warnings
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -23,11 +20,12 @@ from modavg.engines.external.engine import (
     HeldEngine,
     Labels,
     likelihood_weighting,
+    require_full_rank,
     wald_form,
 )
-from modavg.engines.external.library import statsmodels
+from modavg.engines.external.library import quiet, statsmodels
 from modavg.engines.external.likelihood import Likelihood, NoMaximumError, Point
-from modavg.engines.least_squares import Factor
+from modavg.engines.least_squares import Factor, perfect_fit_error
 from modavg.engines.linear import factor_design, global_obstacle, layout
 from modavg.errors import ModavgError, listing
 from modavg.numerics import parallel
@@ -36,8 +34,6 @@ from modavg.space import Space
 _MODELS_IN_TASK = 4
 _BOUNDARY = 1e-5  # a singular value of Λ below this is a variance of 0
 _FEW_GROUPS = 30
-# Filters of warnings belong to the process, so one thread at a time may change them.
-_QUIET = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -56,8 +52,7 @@ class _Data:
 def _search(data: _Data, columns: Ints) -> list[Floats]:
     """Λ at statsmodels' estimate, unless its search breaks down."""
     mixed = statsmodels("regression.mixed_linear_model")
-    with _QUIET, warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with quiet():
         try:
             exog = data.columns[:, columns]
             model = mixed.MixedLM(data.columns[:, -1], exog, data.groups, exog_re=data.random)
@@ -136,7 +131,7 @@ def _scaled_random(design: Design, random: Floats, groups: Ints) -> Floats:
         raise ModavgError(
             f"The random effects {listing(design.random_names)} are aliased.", "Remove one."
         )
-    return axes * math.sqrt(count)
+    return np.asarray(axes * math.sqrt(count), dtype=float)
 
 
 def _prepare(design: Design, factor: Factor, response: Floats) -> _Data:
@@ -162,17 +157,6 @@ def _held_columns(design: Design, space: Space, order: Ints) -> Bools:
     always = np.ones((space.n_models, int(design.intercept)), dtype=bool)
     held: Bools = np.c_[always, np.repeat(members, widths, axis=1)][:, order]
     return held
-
-
-def _require_full_rank(factor: Factor, held: Bools) -> None:
-    """Where the global model is aliased, each candidate must still not be."""
-    for row in held:
-        kept = np.append(np.flatnonzero(row), -1)
-        rows: Any = np.linalg.qr(factor.rows[:, kept], mode="r")
-        names = tuple(factor.names[j] for j in kept[:-1])
-        own = Factor(rows, factor.basis, factor.origin, factor.raw_length[kept], names)
-        if error := own.aliasing() or own.perfect_fit():
-            raise error
 
 
 def _notes(design: Design, points: list[Point], groups: int) -> tuple[str, ...]:
@@ -203,7 +187,9 @@ def fit_mixed(design: Design, space: Space, criterion: Criterion) -> Engine:
     held = _held_columns(design, space, order)
     obstacle = global_obstacle(factor, tree, n) or factor.perfect_fit()
     if obstacle is not None:
-        _require_full_rank(factor, held)
+        if tree.largest == p or not factor.rows[:, -1].any():
+            raise perfect_fit_error()
+        require_full_rank(factor, map(np.flatnonzero, held))
     data = _prepare(design, factor, response)
     starts = range(0, len(held), _MODELS_IN_TASK)
     tasks = ((data, held[start : start + _MODELS_IN_TASK]) for start in starts)

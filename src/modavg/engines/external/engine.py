@@ -1,7 +1,7 @@
 """The engine over fits that are held as estimates and covariances, one set for each candidate."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -22,6 +22,7 @@ from modavg.numerics.tiles import tiled
 from modavg.space import Space
 
 _REFIT_COST = 2**14  # of one constrained fit, in linear models' records
+_WORST_CONDITION = 1e7  # of the root of a correlation matrix
 
 # (rank, a, x) → sign(x − a′γ̂)·√(likelihood ratio for a′γ = x) in the candidate of that rank.
 Profiler: TypeAlias = Callable[[int, Floats, float], float]
@@ -185,7 +186,9 @@ class HeldEngine(Engine):
             return np.clip(linear_predictor, *self.labels.bounds)
         link = self.held.links[0]
         with np.errstate(all="ignore"):
-            if self.link.startswith(("inverse", "sqrt")):  # these are monotone above 0 only
+            if self.link.startswith(
+                ("inverse", "sqrt", "power")
+            ):  # these are monotone above 0 only
                 linear_predictor = np.maximum(linear_predictor, 0)
             return np.clip(link.inverse(linear_predictor), *self.labels.bounds)
 
@@ -220,11 +223,27 @@ def likelihood_weighting(criterion: Criterion, n: int, n_params: Floats) -> Weig
     return weighting
 
 
+def require_full_rank(factor: Factor, candidates: Iterable[Ints]) -> None:
+    """Where the global model is aliased, each candidate's columns must still not be."""
+    for columns in candidates:
+        kept = np.append(columns, -1)
+        rows: Any = np.linalg.qr(factor.rows[:, kept], mode="r")
+        names = tuple(factor.names[j] for j in columns)
+        own = Factor(rows, factor.basis, factor.origin, factor.raw_length[kept], names)
+        if error := own.aliasing():
+            raise error
+
+
 def wald_form(
     fit: Fit, factor: Factor, space: Space, tree: Tree, criterion: Criterion, n: int
 ) -> LinearEngine:
     """The large-sample form of the global `fit`, which is in the coordinates of `factor`."""
     p = len(fit.columns)
+    if not np.linalg.cond(fit.root / np.linalg.norm(fit.root, axis=0)) < _WORST_CONDITION:
+        raise ModavgError(
+            "The covariance of the global model's estimates is singular, or nearly so.",
+            "Use fewer terms, centre the predictors, or use more clusters.",
+        )
     whitener = np.zeros((p, p))
     whitener[:, fit.columns] = np.linalg.inv(fit.root).T
     rows: Any = np.eye(p + 1)
@@ -233,4 +252,9 @@ def wald_form(
     basis = factor.basis / length[:p, None]
     own = Factor(rows / length, basis, factor.origin, np.ones(p + 1), factor.names)
     n_params = np.arange(p + 1.0) + fit.n_params - p
-    return large_sample(own, space, tree, likelihood_weighting(criterion, n, n_params))
+    weighting = likelihood_weighting(criterion, n, n_params)
+    if math.isinf(fit.df):
+        return large_sample(own, space, tree, weighting)
+    # A t pivot is that of a linear model with as many residual degrees of freedom.
+    weighting = replace(weighting, n=fit.df + p, rss=fit.df)
+    return LinearEngine(space, weighting, own, tree, 1.0, fit.df + p - np.arange(p + 1.0))

@@ -1,0 +1,142 @@
+"""Fitted statsmodels results → a ModelSet."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from modavg.arrays import Bools, Ints
+from modavg.criteria import Criterion
+from modavg.design import Design
+from modavg.design.names import make_unique
+from modavg.engines.engine import Engine
+from modavg.engines.external import comparable, union
+from modavg.engines.external.as_given import as_given
+from modavg.engines.external.engine import require_full_rank
+from modavg.engines.external.library import statsmodels
+from modavg.engines.external.reading import Reading, not_converged, read
+from modavg.engines.linear import factor_design
+from modavg.errors import ModavgError
+from modavg.model_set.build import _engine
+from modavg.model_set.fitted import Fitted
+from modavg.model_set.model_set import ModelSet
+from modavg.numerics.tiles import untiled
+from modavg.space import from_list
+
+_OUR_LINKS = {
+    "gaussian": ("identity",),
+    "binomial": ("logit", "probit", "cloglog"),
+    "poisson": ("log", "sqrt", "identity"),
+    "gamma": ("inverse", "log", "identity"),
+}
+_AGREEMENT = 0.05  # in standard errors
+
+
+def from_statsmodels(
+    results: Iterable[Any] | Mapping[str, Any], *, criterion: Criterion = "aicc"
+) -> ModelSet:
+    """Average fitted OLS, WLS, GLM, Logit, Probit, Poisson, NegativeBinomial or MixedLM models.
+
+    `results` is a list, or a dict that names them. The criterion is computed here, with σ and any
+    other estimated dispersion among the parameters. The global model is their union.
+    """
+    statsmodels("base.model")
+    readings = [read(name, result) for name, result in _named(results)]
+    comparable.require_comparable(readings)
+    joined, apart = union.build(readings), comparable.variants(readings)
+    design = joined.design
+    obstacle = _obstacle(design, joined.columns, apart)
+    comparable.require_distinct(readings, apart)
+    members, marks = _with_variants(joined.members, apart)
+    space = from_list(members)
+    order = np.argsort(space.ranks(members))
+    readings, columns = [readings[i] for i in order], [joined.columns[i] for i in order]
+    first = readings[0]
+    ours = first.link_name in _OUR_LINKS.get(first.family, ())
+    if ours and not apart and all(reading.plain for reading in readings):
+        family = "quasi" * first.quasi + first.family
+        engine = _engine(design, space, criterion, family, first.link_name)
+        _require_agreement(engine, readings, columns, len(design.column_names))
+    else:
+        _require_usable_as_given(first, design, apart)
+        engine = as_given(readings, columns, design, space, criterion, obstacle)
+    shown = repr(criterion) if isinstance(criterion, str | int | float) else "criterion"
+    fitted = Fitted.of(
+        design,
+        engine,
+        term_names=(*(term.name for term in design.terms), *marks),
+        names=tuple(r.name for r in readings) if isinstance(results, Mapping) else None,
+        call=f"modavg.from_statsmodels(results, criterion={shown})",
+    )
+    return ModelSet(fitted)
+
+
+def _named(results: object) -> list[tuple[str, Any]]:
+    """A result without a name goes by its formula in errors, or else by its place."""
+    if isinstance(results, Mapping) and results:
+        return list(zip(make_unique(map(str, results)), results.values(), strict=True))
+    listed = list(results) if isinstance(results, Iterable) and not isinstance(results, str) else []
+    if not listed:
+        raise ModavgError(
+            "The results are not a list or a dict of fitted models.",
+            'Give them like [ols("y ~ a", data).fit(), ols("y ~ a + b", data).fit()].',
+        )
+    formulas = (getattr(getattr(result, "model", None), "formula", None) for result in listed)
+    names = (text if isinstance(text, str) else f"#{i}" for i, text in enumerate(formulas, 1))
+    return list(zip(make_unique(names), listed, strict=True))
+
+
+def _with_variants(members: Bools, apart: dict[str, list[str]]) -> tuple[Bools, list[str]]:
+    """A link, family or random part that varies is shown, and summed over, like a term."""
+    pairs = [(mark, labels) for labels in apart.values() for mark in dict.fromkeys(labels)]
+    flags = [np.array(labels) == mark for mark, labels in pairs]
+    return np.column_stack([members, *flags]), [mark for mark, _ in pairs]
+
+
+def _obstacle(
+    design: Design, columns: Sequence[Ints], apart: dict[str, list[str]]
+) -> ModavgError | None:
+    """Why there is no global model, if so. Raises where a candidate's own columns are aliased."""
+    n, p = design.matrix.shape
+    factor = factor_design(design, np.arange(p), design.response, design.weights)
+    if obstacle := factor.aliasing():
+        require_full_rank(factor, map(np.sort, columns))
+    if apart:
+        return ModavgError(
+            f"The models have different {' and '.join(apart)}, so no one model holds them all.",
+            "Average models that differ in their columns only.",
+        )
+    if p >= n:
+        return ModavgError(
+            f"The global model has {p} coefficients, but there are only {n} rows.",
+            "Use fewer terms.",
+        )
+    return obstacle
+
+
+def _require_usable_as_given(first: Reading, design: Design, apart: dict[str, list[str]]) -> None:
+    if first.quasi:
+        raise ModavgError(
+            'With scale="X2", one dispersion from the global model has to serve every model, and '
+            "these models cannot be refitted with it.",
+            "Give them one family, one of its usual links and the default cov_type.",
+        )
+    if "links" in apart and not design.intercept:
+        raise ModavgError(
+            "The models have different links, and not all have an intercept.",
+            "Give each one an intercept.",
+        )
+
+
+def _require_agreement(
+    engine: Engine, readings: Sequence[Reading], columns: Sequence[Ints], p: int
+) -> None:
+    """Our refits stand in for the results only if they are the same fits."""
+    source = engine.records(np.eye(p), np.zeros(p)).source
+    for rank, (reading, own) in enumerate(zip(readings, columns, strict=True)):
+        block = next(source.blocks(rank, rank + 1, [slice(0, p)]))
+        estimate, variance = untiled(block.estimate)[0, own], untiled(block.variance)[0, own]
+        if engine.no_global is not None and not reading.is_mixed:
+            variance = np.diag(reading.covariance)  # the engine's are in units of no real σ̂
+        if not np.all(np.abs(reading.estimate - estimate) <= _AGREEMENT * np.sqrt(variance)):
+            raise not_converged(reading.name)
