@@ -11,7 +11,7 @@ import numpy as np
 
 from modavg.arrays import Floats
 from modavg.coverage.pair import inner, outer
-from modavg.coverage.pair.limit_table import tabulate
+from modavg.coverage.pair.limit_table import LimitTable, tabulate
 from modavg.coverage.pair.models import TwoModels
 from modavg.coverage.pair.panels import inaccurate
 from modavg.coverage.pair.search import minimise
@@ -22,11 +22,13 @@ from modavg.intervals.student import beyond, quantile
 TOLERANCE = 5e-10  # on a panel; a curve has a few panels that come near it
 ORDER = 34  # Gauss nodes on each piece of the inner integral
 
-_LARGEST_GAMMA = 1e6  # beyond it, rounding in wx − γ shows
+_LARGEST_GAMMA = 1e125  # the table of limits ends a little further out
+_MOST_BLUR = 1e-8
 _SETTLED = 2e-9
 _ABOVE_ZERO = 1e-100
+_MOST_GRID = 5000
 _GRID_STEP = 0.35
-_LEAST_COVERAGE = 1e-3  # below it, a length scaled by it would lose its digits
+_LEAST_COVERAGE = 0.01  # below it, a length scaled by it would lose its digits
 
 
 class Curves:
@@ -37,6 +39,8 @@ class Curves:
     ) -> None:
         self._models = models
         self._order = ORDER + 6 * int(math.log2(refinement))
+        if models.s == 0:  # nothing smooths a jump, so its whole error counts
+            refinement *= 8
         # The standard interval's length is sensitive to the coverage in proportion to 1/α.
         self._tolerance = TOLERANCE * min(max(20 * alpha, 0.02), 1) / refinement
         self._table = tabulate(models, method, alpha, TOLERANCE / 5 / refinement)
@@ -46,30 +50,38 @@ class Curves:
     def _both_limits(self, f: outer.Integrand, gamma: Floats, at_infinity: float) -> Floats:
         """The integral of f at γ plus that at −γ."""
         m, size = self._models.m, np.abs(gamma)
-        far = outer.support(np.minimum(size, 1e30), m)[0] > self._settled
+        far = outer.support(np.minimum(size, 1e200), m)[0] > self._settled
         if np.any(size[~far] > _LARGEST_GAMMA):
-            raise inaccurate("the submodel still moves the limits where |γ| exceeds 10^6")
+            raise inaccurate("the submodel still moves the limits where |γ| exceeds 10^125")
         signed = np.concatenate([size[~far], -size[~far]])
         halves = outer.integrate(f, signed, m, self._breaks, self._tolerance)
         result = np.full(len(gamma), at_infinity)
         result[~far] = halves.reshape(2, -1).sum(axis=0)
         return result
 
-    def coverage(self, gamma: Floats) -> Floats:
+    def _coverage(self, table: LimitTable, gamma: Floats) -> Floats:
         def miss(tau: Floats, x: Floats, gamma: Floats, scale: Floats) -> Floats:
-            v = self._table.from_submodel(tau, x)
-            return inner.shortfall(self._models, x, gamma, v, scale, self._order)
+            return inner.shortfall(self._models, x, gamma, table.limits(tau), scale, self._order)
 
-        at_infinity = 2 * beyond(self._models.m, self._table.far_limit)
+        at_infinity = 2 * beyond(self._models.m, table.far_limit)
         return np.clip(1 - self._both_limits(miss, gamma, at_infinity), 0, 1)
+
+    def coverage(self, gamma: Floats) -> Floats:
+        if not self._table.blur.any():
+            return self._coverage(self._table, gamma)
+        low, high = (self._coverage(self._table.blurred(sign), gamma) for sign in (-1, 1))
+        if np.any(high - low > _MOST_BLUR):
+            where = abs(gamma[np.argmax(high - low)])
+            raise inaccurate(f"at γ = {where:.6f}, rounding decides whether a limit covers")
+        return (low + high) / 2
 
     def _relative_length(self, gamma: Floats) -> Floats:
         """The expected length over its value at γ = ∞."""
         unit = 2 * self._table.far_limit * inner.mean_w(self._models.m)
 
         def length(tau: Floats, x: Floats, gamma: Floats, scale: Floats) -> Floats:
-            density = inner.moment(self._models, x, gamma, 1, scale, self._order)
-            return density * self._table.upper(tau, x) / unit
+            scale = scale * (self._table.limits(tau)[0] / unit)
+            return inner.moment(self._models, x, gamma, 1, scale, self._order)
 
         return self._both_limits(length, gamma, 1.0)
 
@@ -90,9 +102,9 @@ class Curves:
         """Even steps while the submodel matters, growing ones after, and fine ones near 0."""
         m, s = self._models.m, self._models.s
         active = self._table.settles_at(0.02)
-        if active > _LARGEST_GAMMA / 100 or math.isinf(self._settled):
+        ends = outer.stabilised(np.array([active, self._settled]), m)
+        if self._settled > _LARGEST_GAMMA or ends[0] > _MOST_GRID * _GRID_STEP:
             raise inaccurate("the submodel keeps its weight too far out for a search over γ")
-        ends = outer.stabilised(np.array([active, min(self._settled, _LARGEST_GAMMA / 2)]), m)
         even = np.arange(0, ends[0] + 2.5, _GRID_STEP)
         growing = even[-1] + np.cumsum(_GRID_STEP * 1.3 ** np.arange(1, 60))
         gamma = outer.unstabilised(np.append(even, growing[growing < ends[1] + 6]), m)
@@ -111,5 +123,5 @@ class Curves:
     @cached_property
     def longest(self) -> tuple[float, float]:
         factor = self._length_at_infinity()
-        value, gamma = self._least(lambda gamma: -self._relative_length(gamma))
-        return -value * factor, gamma
+        value, gamma = self._least(lambda gamma: -np.log(self._relative_length(gamma)))
+        return math.exp(-value) * factor, gamma

@@ -4,10 +4,12 @@
 times exp(m(ln(1 + e) − e) − Ae²/2), where A = (m + x²)w₀². Given both, the upper limit falls short
 of θ with probability Φ((ργ − wV)/s), where s = √(1 − ρ²). The range of w is cut where this is 1
 and where it is 0, so that each piece is smooth on its own scale however small s is.
+Arrays of x fill whole lanes.
 """
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -22,6 +24,7 @@ from modavg.numerics.lanes import WIDTH, load, pointer, sqrt, store, total, wher
 _DEPTH = 25.0  # the density is followed down to exp(−_DEPTH) of its peak
 _REACH = 6.8  # Φ(−6.8) = 5e-12
 _NEGLIGIBLE = 1e-14
+_FAR = 50.0  # past this |V|, ργ − wV loses digits that −ρy − wU keeps
 _ROOT_2PI = math.sqrt(2 * math.pi)
 # Intervals are closed, so V = 0 acts as a V just above 0.
 _JUST_ABOVE = 1e-200
@@ -30,20 +33,20 @@ _JUST_ABOVE = 1e-200
 @kernel
 def _integrate(
     x: Floats,
-    gamma: Floats,
-    v: Floats,
     mode: Floats,
+    gaps: Floats,
+    slopes: Floats,
     peak: Floats,
-    settings: tuple[float, float, float, float],
+    settings: tuple[float, float, float],
     gauss: Floats,
     normal: Floats,
 ) -> None:
-    """Multiply `peak` by the integral over e. A `tilt` of 1 adds the factor 1 + e."""
-    m, rho, s, tilt = settings
+    """Multiply `peak` by the integral over e, with Φ((gap − slope·e)/s) and (1 + e)^tilt."""
+    m, s, tilt = settings
     nodes, count = pointer(gauss), gauss.shape[1]
     for j in range(0, len(x), WIDTH):
         height = load(pointer(peak), j)
-        if total(height) < _NEGLIGIBLE:
+        if total(abs(height)) < _NEGLIGIBLE:
             store(pointer(peak), j, height * 0.0)
             continue
         w, at = load(pointer(mode), j), load(pointer(x), j)
@@ -53,9 +56,9 @@ def _integrate(
         # The exponent is concave, so a Newton step can only overshoot the upper end.
         excess = m * (high - log1p(high)) + 0.5 * a * high * high - _DEPTH
         high -= excess / (high * (m / (1.0 + high) + a))
-        slope = load(pointer(v), j) * w
+        gap, slope = load(pointer(gaps), j), load(pointer(slopes), j)
         slope = where(slope == 0.0, _JUST_ABOVE, slope)
-        gap = rho * load(pointer(gamma), j) - slope
+        gap = where(gap == 0.0, -_JUST_ABOVE, gap)
         sure = min(max((gap - _REACH * s) / slope, low), high)
         never = min(max((gap + _REACH * s) / slope, low), high)
         result = 0.0
@@ -97,42 +100,67 @@ def mean_w(m: float) -> float:
     return math.exp(m / 2 * math.log1p(1 / m) - 0.5 + errors)
 
 
-def _over_w(
-    models: TwoModels, x: Floats, gamma: Floats, v: Floats, scale: Floats, tilt: int, order: int
-) -> Floats:
-    m, b = models.m, gamma * x
-    a = m + x * x
-    root = np.sqrt(b * b + 4 * m * a) + np.abs(b)
-    mode = np.where(b > 0, root / (2 * a), 2 * m / root)
-    log_peak = m * (np.log(mode) - (mode - 1) * (mode + 1) / 2) - (mode * x - gamma) ** 2 / 2
+class _Ridge(NamedTuple):
+    """At each x: the mode w₀, y = w₀x − γ there, and the density in x and e."""
+
+    mode: Floats
+    y: Floats
+    peak: Floats
+
+
+def _ridge(m: float, x: Floats, gamma: Floats) -> _Ridge:
+    root_a = np.sqrt(m + x * x)
+    b = gamma * (x / root_a)
+    root = np.sqrt(b * b + 4 * m) + np.abs(b)
+    w = np.where(b > 0, root / 2, 2 * m / root) / root_a
+    shrink = (1 - w) * (1 + w)
+    # At the mode, xy = m(1/w − w), which keeps its digits where wx and γ are large.
+    y = np.divide(m * shrink, w * x, out=w * x - gamma, where=(x * x > m) & (b > 0))
+    log_peak = m * (np.log(w) + shrink / 2) - y * y / 2
     constant = math.sqrt(m / 2) / math.pi * math.exp(-_stirling_error(m / 2))
-    peak = np.exp(np.maximum(log_peak, -300)) * (constant * scale) * mode ** (1 + tilt)
-    settings = m, models.rho, models.s, float(tilt)
-    normal = tail_table(np.array([math.inf]), 1e-13)
-    _integrate(x, gamma, v, mode, peak, settings, _gauss(order), normal)
-    return peak
+    return _Ridge(w, y, constant * w * np.exp(np.maximum(log_peak, -300)))
 
 
 def _normal_density(y: Floats) -> Floats:
     return np.exp(-np.minimum(y * y, 600) / 2) / _ROOT_2PI
 
 
+def _tables(order: int) -> tuple[Floats, Floats]:
+    return _gauss(order), tail_table(np.array([math.inf]), 1e-13)
+
+
 def shortfall(
-    models: TwoModels, x: Floats, gamma: Floats, v: Floats, scale: Floats, order: int
+    models: TwoModels,
+    x: Floats,
+    gamma: Floats,
+    limits: tuple[Floats, Floats],
+    scale: Floats,
+    order: int,
 ) -> Floats:
-    """`scale` times the density of x with the upper limit below θ. Arrays fill whole lanes."""
-    if math.isfinite(models.m):
-        return _over_w(models, x, gamma, v, scale, 0, order)
-    gap = models.rho * gamma - v
-    chance = special.ndtr(gap / models.s) if models.s else gap > 0
-    result: Floats = scale * _normal_density(x - gamma) * chance
-    return result
+    """`scale` times the density of x with the upper limit below θ. `limits` are U and V."""
+    (upper, v), rho, s = limits, models.rho, models.s
+    if math.isinf(models.m):
+        gap = rho * gamma - v
+        density: Floats = (
+            scale * _normal_density(x - gamma) * (special.ndtr(gap / s) if s else gap > 0)
+        )
+        return density
+    w, y, peak = _ridge(models.m, x, gamma)
+    plain = np.abs(v) < np.maximum(np.abs(upper), _FAR)
+    gap = np.where(plain, rho * gamma - w * v, -rho * y - w * upper)
+    peak *= scale
+    _integrate(x, w, gap, w * v, peak, (models.m, s, 0.0), *_tables(order))
+    return peak
 
 
 def moment(
     models: TwoModels, x: Floats, gamma: Floats, power: int, scale: Floats, order: int
 ) -> Floats:
     """`scale` times the density of x, times E(W^power | x) for a power of 0 or 1."""
-    if math.isfinite(models.m):
-        return _over_w(models, x, gamma, np.full_like(x, -1e100), scale, power, order)
-    return scale * _normal_density(x - gamma)
+    if math.isinf(models.m):
+        return scale * _normal_density(x - gamma)
+    w, _, peak = _ridge(models.m, x, gamma)
+    peak *= scale * w**power
+    always = np.full_like(x, 1e100), np.ones_like(x)
+    _integrate(x, w, *always, peak, (models.m, 0.0, float(power)), *_tables(order))
+    return peak

@@ -1,12 +1,12 @@
 """A method's upper limit as a function of x = γ̂, solved once and then used for every γ.
 
 The interval is θ̂ + se·[−U(−x), U(x)]. V = U + ρx is the same limit, measured from the submodel's
-estimate. The table is a Chebyshev series on each panel of τ = asinh x. It holds V near the origin,
-where a limit can lie exactly on the submodel's estimate, and U far out, where V would swamp it.
+estimate. The table is a Chebyshev series on each panel of τ = asinh x. A panel holds V, so that a
+limit exactly on the submodel's estimate stays there, or U where V is large enough to swamp it.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,12 +19,14 @@ from modavg.numerics.jit import kernel
 from modavg.numerics.lanes import pointer
 
 _NODES = 17
-_NEAR = 5.0  # the τ up to which V is held
+_NEAR = 5.0  # the τ up to which V is always held
 _INNER_EDGES = (*np.arange(0, 2.5, 0.25), 2.5, 3.0, 3.5, 4.0)
-_OUTER_EDGES = (_NEAR, 6.5, 8.0, 11.0, 15.0, 20.0, 26.0, 34.0, 44.0)
+_OUTER_EDGES = (6.5, 8.0, 11.0, 15.0, *np.arange(20.0, 321, 6))  # x² must not overflow
 _NEGLIGIBLE_LOG_ODDS = -60.0
 _NARROW = 1e-4  # a panel this narrow is closing in on a jump or a corner
 _MOST_PANELS = 20_000
+# Where a crowd of panels fails by no more than the root finders' error, that is what is left.
+_CROWD, _NOISE = 100, 3e-11
 _SHARP = 0.05  # below this √(1 − ρ²), the chance of a miss is nearly a step in V
 
 
@@ -41,23 +43,24 @@ class LimitTable:
     models: TwoModels
     edges: Floats
     series: Floats
+    holds_v: Bools
     corners: Floats  # the τ on both sides of each jump or corner
+    blur: Floats  # by panel: the noise in the limits, where it could not be ruled out as harmless
 
-    def _held(self, tau: Floats) -> Floats:
-        """Past the last edge the submodel has no weight, and U is constant."""
-        flat = np.clip(tau.ravel(), self.edges[0], self.edges[-1])
-        panel = np.searchsorted(self.edges[1:-1], flat)
-        values = np.empty_like(flat)
-        _evaluate(self.edges, self.series, flat, panel, values)
-        return values.reshape(tau.shape)
+    def limits(self, tau: Floats) -> tuple[Floats, Floats]:
+        """U and V. Past the last edge the submodel has no weight, and U is constant."""
+        inside = np.clip(tau, self.edges[0], self.edges[-1])
+        panel = np.searchsorted(self.edges[1:-1], inside)
+        held = np.empty(tau.shape)
+        _evaluate(self.edges, self.series, inside.ravel(), panel.ravel(), held.ravel())
+        shift, is_v = self.models.rho * np.sinh(tau), self.holds_v[panel]
+        return held - shift * is_v, held + shift * ~is_v
 
-    def upper(self, tau: Floats, x: Floats) -> Floats:
-        """U, at x = sinh τ."""
-        return self._held(tau) - np.where(_is_near(tau), self.models.rho * x, 0.0)
-
-    def from_submodel(self, tau: Floats, x: Floats) -> Floats:
-        """V, at x = sinh τ."""
-        return self._held(tau) + np.where(_is_near(tau), 0.0, self.models.rho * x)
+    def blurred(self, sign: int) -> "LimitTable":
+        """The table with every limit moved up, or down, by its noise."""
+        series = self.series.copy()
+        series[:, 0] += sign * self.blur
+        return replace(self, series=series)
 
     def _samples(self) -> Floats:
         wide = np.diff(self.edges) > _NARROW
@@ -66,12 +69,12 @@ class LimitTable:
     @property
     def far_limit(self) -> float:
         """U at the end of the table."""
-        return float(self._held(self.edges[-1:])[0])
+        return float(self.limits(self.edges[-1:])[0][0])
 
     def settles_at(self, tolerance: float) -> float:
         """The |x| past which U stays within this share of its far limit; ∞ if it still moves."""
         tau = self._samples()
-        gap = np.abs(self.upper(tau, np.sinh(tau)) - self.far_limit)
+        gap = np.abs(self.limits(tau)[0] - self.far_limit)
         last = np.abs(tau[gap > tolerance * abs(self.far_limit)]).max(initial=0)
         return math.sinh(last + 0.1) if last < self.edges[-1] - 1 else math.inf
 
@@ -83,19 +86,17 @@ class LimitTable:
 
     def _turning_points(self) -> Floats:
         tau = self._samples()
-        slope = np.sign(np.diff(self.from_submodel(tau, np.sinh(tau))))
-        turns = np.flatnonzero(slope[:-1] * slope[1:] < 0)
+        slope = np.sign(np.diff(self.limits(tau)[1]))
+        clear = self.blur[np.searchsorted(self.edges[1:-1], tau[1:-1])] == 0
+        turns = np.flatnonzero(
+            (slope[:-1] * slope[1:] < 0) & clear & (np.abs(tau[1:-1]) < 2 * _NEAR)
+        )
         centre, reach = tau[turns + 1], np.maximum(np.diff(tau)[turns], np.diff(tau)[turns + 1])
         for _ in range(5):
             trial = centre[:, None] + reach[:, None] * np.linspace(-1, 1, 65)
-            height = slope[turns, None] * self.from_submodel(trial, np.sinh(trial))
+            height = slope[turns, None] * self.limits(trial)[1]
             centre, reach = trial[np.arange(len(turns)), height.argmax(axis=1)], reach / 32
         return centre
-
-
-def _is_near(tau: Floats) -> Bools:
-    """A panel owns its right edge."""
-    return (tau > -_NEAR) & (tau <= _NEAR)
 
 
 def _nodes(a: Floats, b: Floats) -> Floats:
@@ -105,7 +106,7 @@ def _nodes(a: Floats, b: Floats) -> Floats:
 def _first_edges(models: TwoModels) -> Floats:
     """Out to where the submodel's weight is nothing, even times x² and on a mirror data set."""
     edges = [*_INNER_EDGES, _NEAR]
-    for edge in _OUTER_EDGES[1:]:
+    for edge in _OUTER_EDGES:
         x = np.sinh(edges[-1:]) / 4
         edges.append(edge)
         if models.log_odds(x)[0] + 2 * edges[-2] < _NEGLIGIBLE_LOG_ODDS:
@@ -129,29 +130,42 @@ def _pieces(series: Floats, error: Floats) -> Ints:
     return np.where(rough, np.clip(64 // max(rough.sum(), 1), 4, 32), 4)
 
 
+def _solve(
+    models: TwoModels, method: Method, alpha: float, a: Floats, b: Floats
+) -> tuple[Floats, Bools, Floats, Floats]:
+    """Each panel's series, whether it is of V, its error, and the effect of that error."""
+    x, near = np.sinh(_nodes(a, b)), np.abs(a + b) < 2 * _NEAR
+    shift = models.rho * x
+    origin = shift * near[:, None]
+    limit = method.limits(models.records(x.ravel(), origin.ravel()), alpha)[1].reshape(x.shape)
+    upper, v = limit - origin, limit + (shift - origin)
+    holds_v = near | (np.abs(v).max(axis=1) < np.abs(upper).min(axis=1))
+    series = coefficients(np.where(holds_v[:, None], v, upper))
+    error = np.abs(series[:, -3:]).max(axis=1)
+    return series, holds_v, error, _effect(models, x, upper, v, error)
+
+
 def tabulate(models: TwoModels, method: Method, alpha: float, tolerance: float) -> LimitTable:
     edges = _first_edges(models)
     a, b = edges[:-1], edges[1:]
     parent, parents = np.arange(len(a)), np.column_stack([a, b])
-    starts, kept, corners = [], [], []
+    kept, corners = [], []
+    solved = 0
     while len(a):
-        if len(a) + sum(map(len, starts)) > _MOST_PANELS:
+        solved += len(a)
+        if solved > _MOST_PANELS:
             raise inaccurate(f"the {method.name} limits are too rough a function of γ̂")
-        x = np.sinh(_nodes(a, b))
-        origin = np.where(_is_near((a + b) / 2)[:, None], models.rho * x, 0.0)
-        records = models.records(x.ravel(), origin.ravel())
-        held = method.limits(records, alpha)[1].reshape(x.shape)
-        series = coefficients(held)
-        error = np.abs(series[:, -3:]).max(axis=1)
-        good = (
-            _effect(models, x, held - origin, held + (models.rho * x - origin), error) <= tolerance
-        )
-        starts.append(a[good])
-        kept.append(series[good])
-        resolved = np.delete(parents, parent[~good], axis=0)
+        series, holds_v, error, effect = _solve(models, method, alpha, a, b)
+        noisy = (effect > tolerance) & (error < _NOISE)
+        noisy &= noisy.sum() > _CROWD
+        bad = ~((effect <= tolerance) | noisy)
+        kept.append((a[~bad], series[~bad], holds_v[~bad], (10 * error * noisy)[~bad]))
+        resolved = np.delete(parents, parent[bad | noisy], axis=0)
         corners.append(resolved[resolved[:, 1] - resolved[:, 0] < _NARROW].ravel())
-        parents = np.column_stack([a[~good], b[~good]])
-        parent, a, b = split(a[~good], b[~good], _pieces(series[~good], error[~good]))
-    order = np.argsort(np.concatenate(starts))
-    edges = np.append(np.concatenate(starts)[order], edges[-1])
-    return LimitTable(models, edges, np.vstack(kept)[order], np.unique(np.concatenate(corners)))
+        parents = np.column_stack([a[bad], b[bad]])
+        parent, a, b = split(a[bad], b[bad], _pieces(series[bad], error[bad]))
+    starts, series, holds_v, blur = map(np.concatenate, zip(*kept, strict=True))
+    order = np.argsort(starts)
+    edges = np.append(starts[order], edges[-1])
+    sides = np.unique(np.concatenate(corners))
+    return LimitTable(models, edges, series[order], holds_v[order], sides, blur[order])

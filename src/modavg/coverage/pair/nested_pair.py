@@ -19,7 +19,7 @@ from modavg.errors import ModavgError
 from modavg.intervals import alpha_of, method_named
 
 _LARGEST_SIZE = 10**12
-_LARGEST_GAMMA_HAT = 1e30
+_LARGEST_GAMMA_HAT = 1e139
 _MOST_CURVES = 32
 
 

@@ -68,7 +68,8 @@ def _adapt(f: Integrand, gamma: Floats, m: float, breaks: Floats, tolerance: flo
     for depth in range(_MOST_ROUNDS):
         batches = (slice(first, first + _BATCH) for first in range(0, len(a), _BATCH))
         value, error = np.hstack([_apply_rule(f, gamma[owner[i]], a[i], b[i]) for i in batches])
-        good = error <= tolerance
+        size = np.abs(sums + np.bincount(owner, value, len(gamma)))
+        good = error <= tolerance * np.maximum(size, 1)[owner]
         sums += np.bincount(owner[good], value[good], len(gamma))
         if good.all():
             return sums
@@ -80,7 +81,7 @@ def _adapt(f: Integrand, gamma: Floats, m: float, breaks: Floats, tolerance: flo
 
 
 def integrate(f: Integrand, gamma: Floats, m: float, breaks: Floats, tolerance: float) -> Floats:
-    """For each γ, the integral of f, with an error of at most `tolerance` on each panel."""
+    """For each γ, the integral of f, to `tolerance` on each panel; relative for integrals above 1."""
     sums = np.empty(len(gamma))
     for first in range(0, len(gamma), _GAMMAS):
         some = slice(first, first + _GAMMAS)

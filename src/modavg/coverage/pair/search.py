@@ -16,8 +16,8 @@ def _trials(x: Floats, y: Floats) -> Floats:
     left, right = np.diff(y) / np.diff(x)
     middles = (x[:-1] + x[1:]) / 2
     vertex = middles[0] + (middles[1] - middles[0]) * left / (left - right)
-    trials = np.append(vertex + (x[2] - x[0]) / 2 * _AROUND_VERTEX, middles)
-    return trials[(trials > x[0]) & (trials < x[2])]
+    trials: Floats = np.append(vertex + (x[2] - x[0]) / 2 * _AROUND_VERTEX, middles)
+    return np.extract((trials > x[0]) & (trials < x[2]), trials)
 
 
 def _open_dips(x: Floats, y: Floats, tolerance: float) -> list[slice]:

@@ -11,7 +11,7 @@ from modavg.coverage.pair.curves import ORDER, TOLERANCE
 from modavg.coverage.pair.models import TwoModels
 from modavg.numerics.roots import find_root
 
-_FARTHEST = 64  # in asinh γ̂
+_FARTHEST = 300  # in asinh γ̂
 
 
 def _threshold(models: TwoModels, epsilon: float) -> float:
@@ -39,7 +39,7 @@ def weight_exceeds(models: TwoModels, epsilon: float, gamma: Floats) -> Floats:
     def inside(tau: Floats, x: Floats, gamma: Floats, scale: Floats) -> Floats:
         return inner.moment(models, x, gamma, 0, scale * (np.abs(tau) < edge), ORDER)
 
-    size = np.minimum(np.abs(gamma), 1e30)
+    size = np.minimum(np.abs(gamma), 1e120)
     near = outer.support(size, models.m)[0] < math.sinh(edge)
     chance = np.zeros(len(gamma))
     chance[near] = outer.integrate(inside, size[near], models.m, np.array([-edge, edge]), TOLERANCE)
