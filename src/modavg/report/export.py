@@ -80,8 +80,8 @@ def as_json(found: Findings) -> str:
 
 
 def _labelled(found: Findings, estimates: Estimates) -> pd.DataFrame:
-    about = {"method": found.method, "level": found.options.level, "scale": estimates.scale}
-    return _with_promises(estimates).assign(**about)
+    table = _with_promises(estimates)
+    return table.assign(method=found.method, level=found.options.level, scale=estimates.scale)
 
 
 def as_csv(found: Findings, new_rows: pd.DataFrame | None = None) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
+import numpy as np
 import pandas as pd
 
 from modavg.coverage.simulation import generator
@@ -90,8 +91,14 @@ class Estimates:
     """Intervals by one method, with a promise for each row."""
 
     table: pd.DataFrame
+    method: str
     scale: str
     promises: tuple[Promise, ...]
+
+    @property
+    def bounded(self) -> bool:
+        """Whether the rows have figures of their own for the worst case."""
+        return any(promise.kind in ("ceiling", "exact") for promise in self.promises)
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,14 +186,16 @@ def coefficients_of(fit: ModelSet, request: Request) -> Estimates:
     design, average = fit.design, "conditional" if request.conditional else "full"
     table = fit.coefficients(method=request.method.name, level=request.level, average=average)
     scale = table.attrs["scale"]
-    table = table.assign(term=_owners(design), under_interaction=design.under_interaction)
+    table = table.assign(
+        term=np.array(_owners(design), dtype=object), under_interaction=design.under_interaction
+    )
     promises = (
         Promise.of(
             fit.fitted, request, None if request.method.holds_level else resolve(design, name)
         )
         for name in design.column_names
     )
-    return Estimates(table, scale, tuple(promises))
+    return Estimates(table, request.method.name, scale, tuple(promises))
 
 
 def _owners(design: Design) -> list[str | None]:
@@ -195,6 +204,9 @@ def _owners(design: Design) -> list[str | None]:
 
 
 def predictions_of(fit: ModelSet, request: Request, new_rows: object) -> Estimates:
-    table = fit.predict(as_frame(new_rows), method=request.method.name, level=request.level)
+    method = request.method.name
+    table = fit.predict(as_frame(new_rows), method=method, level=request.level)
+    if table.empty:
+        raise ModavgError("There are no new rows to predict for.", "Give at least one.")
     promises = (Promise.of(fit.fitted, request),) * len(table)
-    return Estimates(table.rename_axis("row"), table.attrs["scale"], promises)
+    return Estimates(table.rename_axis("row"), method, table.attrs["scale"], promises)

@@ -15,7 +15,7 @@ def to_unit(value: float, unit: float) -> str:
     if math.isnan(value):
         return "-"
     if not value or math.isinf(value):
-        return f"{abs(value) if not value else value:g}"
+        return f"{value:zg}"
     if not 0 < unit < math.inf:
         unit = abs(value) / 10
     decimals = 2 - _exponent(unit)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from modavg.coverage.wording import percent
 from modavg.report import numerals
-from modavg.report.findings import Setting
+from modavg.report.findings import Estimates, Setting
 from modavg.report.promise import Promise
 
 WORST_CASE = "worst-case coverage"
@@ -38,6 +38,13 @@ def models(setting: Setting) -> str:
         return numerals.count(n, "normal linear model")
     family = setting.family.replace("_", " ")
     return f"{numerals.count(n, f'{family} model')} ({setting.link} link)"
+
+
+def intervals(estimates: Estimates) -> str:
+    """As in "mirror intervals, 95%". Bounds that differ by row go beside their rows."""
+    promise = estimates.promises[0]
+    level = f"nominal {percent(promise.level)}" if estimates.bounded else promise.statement
+    return f"{estimates.method} intervals, {level}"
 
 
 def promise_notes(promises: Sequence[Promise]) -> list[str]:

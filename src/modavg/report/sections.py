@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from modavg.coverage.wording import percent
 from modavg.model_set.inference import COLUMNS
 from modavg.report import numerals, phrases
 from modavg.report.document import Section, Table
@@ -17,7 +16,6 @@ from modavg.report.target_sections import target_sections
 MOST_ROWS = 60
 _ROWS_WHEN_CUT = 30
 _COLUMNS_OF_A_TERM = 8
-_NOTABLE_OVERDISPERSION = 1.2
 _INTERVAL_HEADER = ("estimate", "std. error", "lower", "upper")
 
 
@@ -67,17 +65,8 @@ def _about_the_fit(setting: Setting) -> Iterator[str]:
         failure, success = setting.response_labels
         yield f"The mean is the probability that {setting.response} is {success}, not {failure}."
     if setting.overdispersion is not None:
-        line = (
-            f"Overdispersion: {numerals.fixed(setting.overdispersion, 2)} "
-            "(the global model's Pearson chi-square / df; 1 is none)."
-        )
-        unallowed = setting.family in ("poisson", "binomial")
-        if unallowed and setting.overdispersion > _NOTABLE_OVERDISPERSION:
-            line += (
-                f" The {setting.family} family ignores it, so the intervals may be too short: "
-                f"quasi{setting.family} allows for it."
-            )
-        yield line
+        ratio = numerals.fixed(setting.overdispersion, 2)
+        yield f"Overdispersion: {ratio} (the global model's Pearson chi-square / df; 1 is none)."
     yield from setting.notes
 
 
@@ -137,7 +126,9 @@ def coefficients(found: Findings, *, whole: bool = False) -> Section:
         shown = leading(table, found.terms["weight"], _ROWS_WHEN_CUT)
     marked = table["under_interaction"].to_numpy()
     names = [f"{table.index[i]}{' (i)' * bool(marked[i])}" for i in shown]
-    lead = f"{phrases.average(found.options.average)} {_interval_line(found, estimates)}"
+    lead = [_interval_line(estimates)]
+    if found.method not in ("global", "selected"):
+        lead.insert(0, phrases.average(found.options.average))
     notes = phrases.promise_notes([estimates.promises[i] for i in shown])
     if marked[shown].any():
         notes.append(
@@ -145,9 +136,7 @@ def coefficients(found: Findings, *, whole: bool = False) -> Section:
             "levels. Predictions and contrasts do not."
         )
     notes += _left_out(len(table) - len(shown), "coefficient", "coefficients()")
-    return Section(
-        "Coefficients", [lead], _intervals("coefficient", names, estimates, shown), notes
-    )
+    return Section("Coefficients", lead, _intervals("coefficient", names, estimates, shown), notes)
 
 
 def predictions(found: Findings, *, most: int = MOST_ROWS) -> Section | None:
@@ -161,22 +150,15 @@ def predictions(found: Findings, *, most: int = MOST_ROWS) -> Section | None:
     if table["estimate"].isna().any():
         notes.append("A row with a missing value has no prediction.")
     rows = _intervals("row", [str(name) for name in table.index[: len(shown)]], estimates, shown)
-    return Section("Predictions", [f"{lead} {_interval_line(found, estimates)}"], rows, notes)
+    return Section("Predictions", [lead, _interval_line(estimates)], rows, notes)
 
 
 def _left_out(n: int, noun: str, call: str) -> list[str]:
     return [f"Not shown: {count(n, 'more ' + noun)}. {call}, --csv and --json give all."] * (n > 0)
 
 
-def _is_bounded(estimates: Estimates) -> bool:
-    return any(promise.kind in ("ceiling", "exact") for promise in estimates.promises)
-
-
-def _interval_line(found: Findings, estimates: Estimates) -> str:
-    level = found.promise.statement
-    if _is_bounded(estimates):
-        level = f"nominal {percent(found.options.level)}"
-    return f"{phrases.scale(estimates.scale).capitalize()}; {found.method} intervals, {level}."
+def _interval_line(estimates: Estimates) -> str:
+    return f"{phrases.scale(estimates.scale).capitalize()}; {phrases.intervals(estimates)}."
 
 
 def _intervals(
@@ -184,7 +166,7 @@ def _intervals(
 ) -> Table:
     values = estimates.table[COLUMNS].to_numpy()
     rows = [(name, *numerals.interval(values[i])) for name, i in zip(names, shown, strict=True)]
-    if not _is_bounded(estimates):
+    if not estimates.bounded:
         return Table((what, *_INTERVAL_HEADER), rows)
     rows = [(*row, estimates.promises[i].brief) for row, i in zip(rows, shown, strict=True)]
     return Table((what, *_INTERVAL_HEADER, phrases.WORST_CASE), rows, prose=True)

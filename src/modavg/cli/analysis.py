@@ -1,0 +1,145 @@
+"""`modavg fit` and `modavg demo`: from files to findings."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from modavg import datasets, design
+from modavg.cli import streams, words
+from modavg.cli.outputs import Outputs
+from modavg.errors import ModavgError
+from modavg.model_set import ModelSet, all_subsets, candidates
+from modavg.report.findings import Options, gather
+from modavg.tables import read_table
+
+_STANDARD_INPUT = "-"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    file: str
+    sheet: str | None
+    decimal: str | None
+    predict: str | None
+
+    def __post_init__(self) -> None:
+        if self.file == self.predict == _STANDARD_INPUT:
+            raise ModavgError("Standard input can be read only once.", "Give one table as a file.")
+
+    @property
+    def paths(self) -> list[str]:
+        """Standard input may be redirected from a file, which then is an input too."""
+        given = [path for path in (self.file, self.predict) if path is not None]
+        return ["/dev/stdin" if path == _STANDARD_INPUT else path for path in given]
+
+    @property
+    def source(self) -> str:
+        name = "standard input" if self.file == _STANDARD_INPUT else Path(self.file).name
+        return name if self.sheet is None else f"{name}, sheet {self.sheet}"
+
+    def data(self, hints: Sequence[str]) -> pd.DataFrame:
+        return read_table(self.file, sheet=self.sheet, columns=hints, decimal=self.decimal)
+
+    def new_rows(self, hints: Sequence[str]) -> pd.DataFrame | None:
+        if self.predict is None:
+            return None
+        try:
+            return read_table(self.predict, columns=hints, decimal=self.decimal)
+        except ModavgError as error:
+            raise ModavgError(f"--predict: {error.cause}", error.remedy) from error
+
+
+@dataclass(frozen=True)
+class Models:
+    formulas: str | list[str] | dict[str, str]
+    options: Mapping[str, Any]
+    rules: Mapping[str, Any]  # which subsets are candidates
+    delta: float | None
+
+    def __post_init__(self) -> None:
+        if self.rules and not isinstance(self.formulas, str):
+            option = "--" + next(iter(self.rules)).replace("_", "-")
+            raise ModavgError(
+                f"{option} is for the subsets of one formula, but the candidates are listed.",
+                "Give one formula, in quotes, or leave the option out.",
+            )
+
+    @property
+    def hints(self) -> list[str]:
+        given = self.formulas
+        listed = (
+            given.values()
+            if isinstance(given, dict)
+            else [given]
+            if isinstance(given, str)
+            else given
+        )
+        return [*words.column_hints(listed), self.options["weights"] or ""]
+
+    def fit(self, data: pd.DataFrame) -> ModelSet:
+        if isinstance(self.formulas, str):
+            fitted = all_subsets(self.formulas, data, **self.options, **self.rules)
+        else:
+            fitted = candidates(self.formulas, data, **self.options)
+        return fitted if self.delta is None else fitted.subset(delta=self.delta)
+
+
+@dataclass(frozen=True)
+class Targets:
+    at: Sequence[str]
+    contrast: Sequence[str]
+    baseline: Sequence[str]
+    coefficients: Sequence[str]
+    linear: Sequence[str]
+
+    def __post_init__(self) -> None:
+        if bool(self.contrast) != bool(self.baseline):
+            raise ModavgError(
+                "--contrast and --baseline go together.",
+                "Give both, as in --contrast site=south --baseline site=north.",
+            )
+
+    def read(self, headers: Collection[str]) -> list[design.Target]:
+        targets: list[design.Target] = []
+        if self.at:
+            targets.append(design.mean_at(words.point("--at", self.at, headers)))
+        if self.contrast:
+            values = words.point("--contrast", self.contrast, headers)
+            targets.append(
+                design.contrast(values, words.point("--baseline", self.baseline, headers))
+            )
+        return [*targets, *self.coefficients, *map(design.linear, self.linear)]
+
+
+def fit(
+    inputs: Inputs, models: Models, targets: Targets, options: Mapping[str, Any], outputs: Outputs
+) -> None:
+    if Options.of(options).audit and not any(vars(targets).values()):
+        raise ModavgError(
+            "--audit needs a target.", "Give one with --at, --contrast, --coefficient or --linear."
+        )
+    outputs.check(
+        inputs.paths, predictions=inputs.predict is not None, targets=any(vars(targets).values())
+    )
+    data = inputs.data(models.hints)
+    headers = [str(name) for name in data.columns]
+    wanted, new_rows = targets.read(headers), inputs.new_rows(headers)
+    with streams.announcing_compilation():
+        fitted = models.fit(data)
+        del data
+        found = gather(fitted, *wanted, new_rows=new_rows, **options)
+        outputs.deliver(fitted, found, source=inputs.source, inputs=inputs.paths, new_rows=new_rows)
+
+
+def demo(options: Mapping[str, Any], outputs: Outputs) -> None:
+    Options.of(options)
+    outputs.check([], predictions=False, targets=True)
+    source = f"crime rates in 47 US states in 1960, from {datasets.source('uscrime')}"
+    streams.note(f"Data: {source}.")
+    with streams.announcing_compilation():
+        fitted = all_subsets("y ~ .", datasets.load("uscrime"))
+        found = gather(fitted, design.mean_at({"Po1": 100, "Ineq": 200}), **options)
+        outputs.deliver(fitted, found, source=source)

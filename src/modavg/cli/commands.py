@@ -1,0 +1,173 @@
+"""The commands. They import the numerical code only when they run, so that --help is quick."""
+
+from typing import Annotated
+
+import typer
+
+from modavg import __version__
+from modavg.cli import options as o
+from modavg.cli import streams, words
+
+# A line that holds only \b keeps the paragraph after it from being rewrapped.
+_EXAMPLES = """\b
+Examples:
+  modavg demo
+  modavg fit birds.csv "richness ~ ." --at area=12 --report birds.html
+  modavg pair --m 44 --p 16 --rho 0.9599 --method mata
+
+Exit codes: 0 success, 2 bad input, 130 interrupted, 1 any other failure.
+"""
+_FIT_EXAMPLES = """\b
+Examples:
+  modavg fit birds.csv "richness ~ ." --at area=12 grazing=low --audit
+  modavg fit birds.xlsx "mass ~ sex * site" --sheet 2024 --report mass.html
+  modavg fit nests.csv "eggs ~ . - id" --family poisson --max-terms 3 --json
+  modavg fit birds.csv "size=y ~ area" "both=y ~ area + age" --csv tables
+  modavg fit birds.csv "y ~ ." --contrast site=south --baseline site=north
+  modavg fit birds.csv "y ~ ." --predict new.csv --csv tables
+"""
+_DEMO_EXAMPLES = """\b
+Examples:
+  modavg demo
+  modavg demo --audit --report crime.html
+"""
+_PAIR_EXAMPLES = """\b
+Examples:
+  modavg pair --m 44 --p 16 --rho 0.9599 --criterion aic --method mata
+  modavg pair --m inf --p 4 --rho 0.9 --gamma 0 --gamma 2 --plot pair.png
+"""
+
+app = typer.Typer(
+    help="Model averaging with intervals that hold their level.",
+    epilog=_EXAMPLES,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        streams.result(f"modavg {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command(epilog=_DEMO_EXAMPLES)
+def demo(
+    context: typer.Context,
+    method: o.Method = None,
+    level: o.Level = 0.95,
+    audit: o.Audit = False,
+    seed: o.Seed = 0,
+    json: o.Json = False,
+    report: o.Report = None,
+    csv: o.Csv = None,
+) -> None:
+    """Average 32,768 models of crime in 47 US states."""
+    from modavg.cli import analysis
+    from modavg.cli.outputs import Outputs
+
+    shown = {"method": method, "level": level, "audit": audit, "seed": seed}
+    analysis.demo(shown, Outputs(context.obj, json=json, report=report, csv=csv))
+
+
+@app.command(epilog=_FIT_EXAMPLES)
+def fit(
+    context: typer.Context,
+    file: o.File,
+    formulas: o.Formulas,
+    sheet: o.Sheet = None,
+    decimal: o.Decimal = None,
+    family: o.Family = "gaussian",
+    link: o.Link = None,
+    weights: o.Weights = None,
+    criterion: o.Criterion = "aicc",
+    keep: o.Keep = None,
+    min_terms: o.MinTerms = None,
+    max_terms: o.MaxTerms = None,
+    requires: o.Requires = None,
+    exclude: o.Exclude = None,
+    together: o.Together = None,
+    max_correlation: o.MaxCorrelation = None,
+    delta: o.Delta = None,
+    at: o.At = None,
+    contrast: o.Contrast = None,
+    baseline: o.Baseline = None,
+    coefficient: o.Coefficient = None,
+    linear: o.Linear = None,
+    method: o.Method = None,
+    level: o.Level = 0.95,
+    average: o.Average = "full",
+    audit: o.Audit = False,
+    seed: o.Seed = 0,
+    top: o.Top = 10,
+    predict: o.Predict = None,
+    json: o.Json = False,
+    report: o.Report = None,
+    csv: o.Csv = None,
+) -> None:
+    """Fit, rank and average models of the table in FILE."""
+    from modavg.cli import analysis
+    from modavg.cli.outputs import Outputs
+
+    rules = {
+        "keep": keep and [term for text in keep for term in words.split(text)],
+        "min_terms": min_terms,
+        "max_terms": max_terms,
+        "requires": requires and words.requirements(requires),
+        "exclude": exclude and words.groups("--exclude", exclude),
+        "together": together and words.groups("--together", together),
+        "max_correlation": max_correlation,
+    }
+    model = {"family": family, "link": link, "weights": weights}
+    models = analysis.Models(
+        words.formulas(formulas),
+        {**model, "criterion": words.criterion(criterion)},
+        {name: rule for name, rule in rules.items() if rule not in (None, [])},
+        delta,
+    )
+    targets = analysis.Targets(
+        *(each or [] for each in (at, contrast, baseline, coefficient, linear))
+    )
+    shown = {"method": method, "level": level, "average": average, "audit": audit, "seed": seed}
+    analysis.fit(
+        analysis.Inputs(file, sheet, decimal, predict),
+        models,
+        targets,
+        {**shown, "top": top},
+        Outputs(context.obj, json=json, report=report, csv=csv),
+    )
+
+
+@app.command(epilog=_PAIR_EXAMPLES)
+def pair(
+    m: o.M,
+    p: o.P,
+    rho: o.Rho,
+    criterion: o.Criterion = "aic",
+    method: o.Methods = None,
+    level: o.Level = 0.95,
+    gamma: o.Gamma = None,
+    plot: o.Plot = None,
+    json: o.Json = False,
+) -> None:
+    """Exact coverage and length for two nested models."""
+    from modavg.cli import two_models
+    from modavg.coverage.pair import NestedPair
+
+    with streams.announcing_compilation():
+        two = NestedPair(
+            m=int(m) if m.is_integer() else m, p=p, rho=rho, criterion=words.criterion(criterion)
+        )
+        two_models.run(two, method or [], level, gamma or [], plot=plot, json=json)

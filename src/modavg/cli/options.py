@@ -1,0 +1,122 @@
+"""The options of the commands, with their help."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def _option(name: str, metavar: str | None, words: str, shown: bool = True) -> Any:
+    return Option(name, metavar=metavar, help=words, show_default=shown)
+
+
+Texts = list[str] | None
+
+File = Annotated[
+    str,
+    Argument(
+        metavar="FILE", help="CSV, TSV, text, xlsx, xls, ods or Parquet; - is standard input."
+    ),
+]
+Formulas = Annotated[
+    list[str],
+    Argument(
+        metavar="FORMULA...",
+        help="One formula, to average over every subset of its terms. Or several, each written "
+        "FORMULA or NAME=FORMULA, to average over just those.",
+    ),
+]
+Sheet = Annotated[
+    str | None, _option("--sheet", "NAME", "A workbook's sheet, by name or position.")
+]
+Decimal = Annotated[
+    str | None, _option("--decimal", "MARK", "The decimal mark, . or , if the file leaves it open.")
+]
+
+Family = Annotated[
+    str,
+    _option(
+        "--family",
+        "NAME",
+        "gaussian, binomial, poisson, negative_binomial, gamma, quasipoisson or quasibinomial.",
+    ),
+]
+Link = Annotated[str | None, _option("--link", "NAME", "Another link than the family's usual one.")]
+Weights = Annotated[str | None, _option("--weights", "COLUMN", "The column of prior weights.")]
+Criterion = Annotated[
+    str, _option("--criterion", "NAME", "aicc, aic, bic, cp, or a penalty per parameter.")
+]
+
+Keep = Annotated[Texts, _option("--keep", "TERM", "A term that every model holds. Repeatable.")]
+MinTerms = Annotated[int | None, _option("--min-terms", "N", "The fewest terms in a model.")]
+MaxTerms = Annotated[int | None, _option("--max-terms", "N", "The most terms in a model.")]
+Requires = Annotated[
+    Texts, _option("--requires", "A=B,C", "Allow A only with B and C. Repeatable.")
+]
+Exclude = Annotated[
+    Texts, _option("--exclude", "A,B", "Terms that never share a model. Repeatable.")
+]
+Together = Annotated[
+    Texts, _option("--together", "A,B", "Terms that come and go as one. Repeatable.")
+]
+MaxCorrelation = Annotated[
+    float | None, _option("--max-correlation", "R", "No two terms in a model correlate beyond R.")
+]
+Delta = Annotated[
+    float | None, _option("--delta", "D", "Average only the models less than D behind the best.")
+]
+
+At = Annotated[
+    Texts,
+    _option(
+        "--at",
+        "NAME=VALUE...",
+        "Target: the mean response here. Predictors left out sit at their mean or first level.",
+    ),
+]
+Contrast = Annotated[
+    Texts, _option("--contrast", "NAME=VALUE...", "Target: this point minus the baseline.")
+]
+Baseline = Annotated[
+    Texts, _option("--baseline", "NAME=VALUE...", "The point that --contrast is compared with.")
+]
+Coefficient = Annotated[
+    Texts, _option("--coefficient", "NAME", "Target: a coefficient. Repeatable.")
+]
+Linear = Annotated[
+    Texts, _option("--linear", "SUM", 'Target: a sum of coefficients, like "a - 2*b". Repeatable.')
+]
+
+METHODS = "mirror, global, mata, profile, buckland, revised or selected"
+Method = Annotated[
+    str | None,
+    _option("--method", "NAME", f"{METHODS}. The default is mirror, which holds its level."),
+]
+Level = Annotated[float, _option("--level", "LEVEL", "The level of the intervals.")]
+Average = Annotated[str, _option("--average", "KIND", "full or conditional.")]
+Audit = Annotated[
+    bool, _option("--audit", None, "Simulate what each method covers for the targets.", False)
+]
+Seed = Annotated[int, _option("--seed", "N", "The seed of the audit.")]
+Top = Annotated[int, _option("--top", "N", "How many of the best models to list.")]
+
+Predict = Annotated[str | None, _option("--predict", "FILE", "Predict the mean at these new rows.")]
+Json = Annotated[bool, _option("--json", None, "Print one JSON object instead of text.", False)]
+Report = Annotated[str | None, _option("--report", "FILE", "Write a self-contained HTML report.")]
+Csv = Annotated[
+    str | None, _option("--csv", "DIR", "Write the tables as CSV files in this folder.")
+]
+
+M = Annotated[float, _option("--m", "M", "The global model's residual degrees of freedom, or inf.")]
+P = Annotated[int, _option("--p", "P", "The global model's number of coefficients.")]
+Rho = Annotated[
+    float,
+    _option("--rho", "RHO", "The correlation of the target's and the constraint's estimates."),
+]
+Methods = Annotated[Texts, _option("--method", "NAME", f"{METHODS}. Repeatable; all by default.")]
+Gamma = Annotated[
+    list[float] | None, _option("--gamma", "G", "Also give coverage and length here. Repeatable.")
+]
+Plot = Annotated[
+    str | None,
+    _option("--plot", "FILE", "Draw coverage and length against gamma: png, svg or pdf."),
+]

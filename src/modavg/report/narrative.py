@@ -1,0 +1,154 @@
+"""The prose of a report: what the intervals cover, what that rests on, and the methods."""
+
+import re
+
+from modavg import __version__
+from modavg.coverage.wording import percent
+from modavg.model_set.coverage import DRAWS
+from modavg.report import numerals, phrases
+from modavg.report.findings import Comparison, Findings
+
+_REFERENCES = {
+    "Buckland et al. 1997": "Buckland, S. T., Burnham, K. P. & Augustin, N. H. (1997). Model "
+    "selection: an integral part of inference. Biometrics, 53, 603–618.",
+    "Burnham & Anderson 2002": "Burnham, K. P. & Anderson, D. R. (2002). Model Selection and "
+    "Multimodel Inference. Second edition. Springer.",
+    "Fletcher & Turek 2011": "Fletcher, D. & Turek, D. (2011). Model-averaged profile likelihood "
+    "intervals. Journal of Agricultural, Biological, and Environmental Statistics, 17, 38–51.",
+    "Kabaila 2018": "Kabaila, P. (2018). On the minimum coverage probability of model averaged "
+    "tail area confidence intervals. Canadian Journal of Statistics, 46, 279–297.",
+    "Kabaila et al. 2016": "Kabaila, P., Welsh, A. H. & Abeysekera, W. (2016). Model-averaged "
+    "confidence intervals. Scandinavian Journal of Statistics, 43, 35–48.",
+    "Turek & Fletcher 2012": "Turek, D. & Fletcher, D. (2012). Model-averaged Wald confidence "
+    "intervals. Computational Statistics and Data Analysis, 56, 2809–2815.",
+    "Yu & Hoff 2018": "Yu, C. & Hoff, P. D. (2018). Adaptive multigroup confidence intervals with "
+    "constant coverage. Biometrika, 105, 319.",
+}
+_INTERVALS = {
+    "mirror": "mirror intervals, a construction of modavg that inverts tests whose error rate is "
+    "split between the two tails according to the fit of all the candidates (after Yu & Hoff 2018)",
+    "global": "those of the global model",
+    "mata": "model-averaged tail area intervals (Turek & Fletcher 2012)",
+    "profile": "model-averaged profile likelihood intervals (Fletcher & Turek 2011)",
+    "buckland": "Wald intervals with the unconditional standard error of Buckland et al. (1997)",
+    "revised": "Wald intervals with the revised unconditional standard error of Burnham & Anderson "
+    "(2002)",
+    "selected": "those of the best model, with no allowance for its selection",
+}
+
+
+def methods(found: Findings) -> tuple[str, list[str]]:
+    """A paragraph for a paper, and the works that it cites."""
+    sentences = [*_fitting(found), *_averaging(found), *_intervals(found)]
+    paragraph = " ".join([*sentences, f"We used the Python package modavg, version {__version__}."])
+    cited = re.sub("[()]", "", paragraph)
+    return paragraph, [work for key, work in _REFERENCES.items() if key in cited]
+
+
+def _fitting(found: Findings) -> list[str]:
+    setting, rows = found.setting, found.setting.rows
+    which = f"with terms drawn from {setting.formula}"
+    if setting.constraint is not None:
+        which = f"{setting.formula} with and without the constraint {setting.constraint}"
+    how = " with prior weights" * setting.weighted
+    sentences = [
+        f"We fitted {phrases.models(setting)}, {which}, to the same {rows.n_used:,} "
+        f"observations{how}."
+    ]
+    if incomplete := rows.n_given - rows.n_used - rows.n_zero_weight:
+        sentences.append(f"We first removed {numerals.count(incomplete, 'incomplete row')}.")
+    if setting.overdispersion is not None:
+        sentences.append(
+            "The global model's Pearson statistic over its degrees of freedom was "
+            f"{numerals.fixed(setting.overdispersion, 2)}."
+        )
+    return sentences
+
+
+def _averaging(found: Findings) -> list[str]:
+    setting = found.setting
+    over = "all the models"
+    if setting.delta is not None:
+        over = (
+            f"the {numerals.count(setting.n_models, 'model')} within {setting.delta:g} of the best"
+        )
+    absent = "counting a coefficient as zero in models without it"
+    if found.options.average == "conditional":
+        absent = "each coefficient over only the models that held it"
+    sources = "Buckland et al. 1997; Burnham & Anderson 2002"
+    weighted = f"Models were weighted by {setting.criterion} ({sources})"
+    if found.method in ("global", "selected"):
+        return [f"{weighted}."]
+    return [f"{weighted}, and estimates were averaged over {over}, {absent}."]
+
+
+def _intervals(found: Findings) -> list[str]:
+    level = percent(found.options.level)
+    sentences = [f"Confidence intervals are {_INTERVALS[found.method]}."]
+    if found.promise.holds:
+        sentences.append(
+            "If the global model is correct, their coverage is at least "
+            f"{found.promise.statement}, whatever the true coefficients."
+        )
+    else:
+        sentences.append(
+            f"Their level of {level} is nominal, and their coverage can be much lower "
+            "(Kabaila et al. 2016; Kabaila 2018)."
+        )
+    for comparison in found.targets:
+        promise = comparison.promises[found.method]
+        if promise.kind in ("ceiling", "exact"):
+            sentences.append(f"For {comparison.label}, the worst-case coverage is {promise.brief}.")
+    if found.options.audit:
+        sentences.append(
+            f"We estimated coverage from {DRAWS:,} simulated data sets, at the global model's "
+            "estimates and at the least favourable coefficients that a numerical search found."
+        )
+    return sentences
+
+
+def _names(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def target_coverage(found: Findings, comparison: Comparison) -> list[str]:
+    promises, table = comparison.promises, comparison.table
+    sentences = ["Coverage is how often an interval would hold the true value in repeated studies."]
+    if holding := [name for name, promise in promises.items() if promise.holds]:
+        sentences.append(
+            f"The coverage of {_names(holding)} is at least {promises[holding[0]].statement}, "
+            "whatever the true coefficients are."
+        )
+    if "mirror" in holding:
+        sentences[-1] += (
+            f" On these data the mirror interval is {table['relative_length']['mirror']:.2f} "
+            "times as long as the global model's."
+        )
+    others = {name: promise for name, promise in promises.items() if not promise.holds}
+    if known := [f"{p.brief} for {name}" for name, p in others.items() if p.kind != "unknown"]:
+        ceilings = any(promise.kind == "ceiling" for promise in others.values())
+        sentences.append(
+            f"The other methods are only nominally {percent(found.options.level)}. In the worst "
+            f"case their coverage is {_names(known)}"
+            + (", and possibly far less: these are ceilings (Kabaila 2018)." if ceilings else ".")
+        )
+    if unknown := [name for name, promise in others.items() if promise.kind == "unknown"]:
+        sentences.append(f"There is no guarantee, and no bound, for {_names(unknown)}.")
+    return sentences
+
+
+def assumptions(found: Findings) -> list[str]:
+    if not found.promise.holds:
+        return [
+            f"The {found.method} intervals in this report are nominal: even if the global model "
+            "is right, they can miss the true value far more often than their level suggests."
+        ]
+    errors = "independent normal errors of equal variance, apart from any prior weights"
+    if found.promise.kind == "large-sample":
+        errors = "the right distribution, and enough data for its estimates to be nearly normal"
+    return [
+        f"The {found.method} intervals cover at least {found.promise.statement} for any true "
+        f"coefficients, provided that the global model is right: the right form of mean, {errors}. "
+        "The level applies to each interval on its own, and the candidates must not have been "
+        "chosen by looking at the response. The global model's residuals are the check."
+    ]

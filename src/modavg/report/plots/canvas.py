@@ -1,0 +1,100 @@
+"""Axes sized for their rows, and labels that hold the user's text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len, chop_cells
+
+from modavg.errors import ModavgError
+from modavg.model_set.results import printable
+from modavg.report.style import COLOURS, FIGURE_INCHES, new_axes
+from modavg.report.text import wrap
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLUE, RED = COLOURS[:2]
+MOST_ROWS = 200
+_LABEL_CELLS = 26
+_LINE_CELLS = 62
+
+
+def _literal(text: str) -> str:
+    """Matplotlib reads text between dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def shortened(text: object, most: int = _LABEL_CELLS) -> str:
+    """Cut in the middle, because a level's name comes at the end of its coefficient's."""
+    plain = printable(str(text))
+    if cell_len(plain) <= most:
+        return plain
+    return f"{chop_cells(plain, most // 2)[0]}…{chop_cells(plain[::-1], most // 2 - 1)[0][::-1]}"
+
+
+def label(text: object, most: int = _LABEL_CELLS) -> str:
+    return _literal(shortened(text, most))
+
+
+def lines(*sentences: str, width: int = _LINE_CELLS) -> str:
+    return _literal("\n".join(line for sentence in sentences for line in wrap(sentence, width)))
+
+
+def title(ax: Axes, *sentences: str, width: int = _LINE_CELLS) -> None:
+    ax.set_title(lines(*sentences, width=width), fontsize="medium")
+
+
+def height_for(rows: int) -> float:
+    return 1.9 + 0.22 * max(rows, 4)
+
+
+def axes_for(ax: Axes | None, rows: int) -> Axes:
+    """The user's axes as they are, or new ones tall enough for the rows."""
+    result = new_axes(ax)
+    if ax is None and (figure := result.get_figure(root=True)) is not None:
+        figure.set_size_inches(FIGURE_INCHES[0], height_for(rows))
+    return result
+
+
+def name_rows(
+    ax: Axes, names: Iterable[object], *, notes: Sequence[str] = (), heading: str = ""
+) -> None:
+    """Name rows 0, 1, ... from the top down, with `notes` on the right."""
+    labels = [label(name) for name in names]
+    ax.set_yticks(range(len(labels)), labels, fontsize="small")
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    if notes:
+        right = ax.secondary_yaxis("right")
+        right.set_yticks(range(len(notes)), notes, fontsize="small")
+        right.tick_params(length=0)
+        right.spines[:].set_visible(False)
+        right.set_ylabel(heading, fontsize="small")
+
+
+def few_ticks(ax: Axes) -> None:
+    """Long numbers must not run into each other on an axis that labels have narrowed."""
+    ax.locator_params(axis="x", nbins=5)
+    ax.ticklabel_format(axis="x", scilimits=(-3, 5))
+
+
+def legend_below(ax: Axes, columns: int) -> None:
+    from matplotlib.transforms import ScaledTranslation
+
+    under_the_label = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=under_the_label,
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+    )
+
+
+def check_top(top: object) -> None:
+    if not isinstance(top, Integral) or not 1 <= int(top) <= MOST_ROWS:
+        raise ModavgError(f"top is {top!r}.", f"A plot has room for 1 to {MOST_ROWS} rows.")

@@ -1,0 +1,107 @@
+"""Plots of the whole set: which terms the best models hold, and the coefficients."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from modavg.arrays import Floats
+from modavg.design import Design
+from modavg.model_set import ModelSet
+from modavg.report import numerals, phrases
+from modavg.report.findings import Estimates, Options, choose, coefficients_of
+from modavg.report.plots import canvas
+from modavg.report.sections import leading
+from modavg.report.style import GREY
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_TERMS = 30
+
+
+def models(fit: ModelSet, *, top: int = 20, ax: Axes | None = None) -> Axes:
+    """The terms of the best models. A model's column is as wide as its weight."""
+    canvas.check_top(top)
+    table, terms = fit.models(top), fit.terms()
+    return draw_models(canvas.axes_for(ax, min(len(terms), MOST_TERMS)), table, terms)
+
+
+def draw_models(ax: Axes, table: pd.DataFrame, terms: pd.DataFrame) -> Axes:
+    shown = terms.sort_values("weight", ascending=False, kind="stable")[:MOST_TERMS]
+    widths = table["weight"].to_numpy()
+    edges = np.r_[0, widths.cumsum()]
+    held = np.array([[name in each for each in table["terms"]] for name in shown.index], dtype=bool)
+    row, model = np.nonzero(held.reshape(len(shown), len(table)))
+    ax.barh(row, widths[model], 0.8, edges[model], color=canvas.BLUE, edgecolor="white", lw=0.6)
+    ax.set_xlim(0, edges[-1])
+    sums = [
+        f"{weight:.2f} ({noise:.2f})" for weight, noise in shown[["weight", "noise"]].to_numpy()
+    ]
+    names = list(shown.index) or ["(no terms)"]
+    canvas.name_rows(ax, names, notes=sums, heading="sum of weights (noise)")
+    ax.set_xlabel("cumulative weight")
+    canvas.few_ticks(ax)
+    some = f" ({len(shown)} of {len(terms)} terms)" * (len(shown) < len(terms))
+    canvas.title(ax, f"Terms of the best {numerals.count(len(table), 'model')}{some}", width=36)
+    return ax
+
+
+def coefficients(
+    fit: ModelSet,
+    *,
+    method: str | None = None,
+    level: float = 0.95,
+    average: str = "full",
+    standardise: bool = True,
+    top: int = MOST_TERMS,
+    ax: Axes | None = None,
+) -> Axes:
+    """The averaged coefficients of the weightiest terms, without the intercept.
+
+    With `standardise`, each is per standard deviation of its column, so that they share a unit.
+    Columns of 0 and 1, such as a factor's, are left as they are.
+    """
+    canvas.check_top(top)
+    request, _ = choose(fit, Options(method=method, level=level, average=average))
+    found = coefficients_of(fit, request)
+    rows = coefficient_rows(fit.design, found, fit.terms(), top)
+    units = spreads(fit.design, rows) if standardise else None
+    return draw_coefficients(canvas.axes_for(ax, len(rows)), found, rows, units)
+
+
+def coefficient_rows(design: Design, found: Estimates, terms: pd.DataFrame, top: int) -> list[int]:
+    first = int(design.intercept and len(found.table) > 1)
+    return [first + i for i in leading(found.table[first:], terms["weight"], top)]
+
+
+def spreads(design: Design, columns: list[int]) -> Floats:
+    def spread(column: Floats) -> float:
+        return 1.0 if ((column == 0) | (column == 1)).all() else float(column.std(ddof=1))
+
+    return np.array([spread(design.matrix[:, j]) for j in columns])
+
+
+def draw_coefficients(ax: Axes, found: Estimates, rows: list[int], units: Floats | None) -> Axes:
+    table, promises = found.table.iloc[rows], [found.promises[i] for i in rows]
+    estimate, lower, upper = table[["estimate", "lower", "upper"]].to_numpy().T * (
+        1 if units is None else units
+    )
+    y = np.arange(len(table))
+    ax.axvline(0, color=GREY, linewidth=0.8, linestyle="dotted")
+    ax.hlines(y, lower, upper, color=canvas.BLUE, linewidth=1.8)
+    ax.plot(estimate, y, "o", color="black", markersize=4.5)
+    names = [f"{name}{' (i)' * mark}" for name, mark in table["under_interaction"].items()]
+    notes = [promise.brief for promise in promises] * found.bounded
+    canvas.name_rows(ax, names, notes=notes, heading=phrases.WORST_CASE)
+    per = [] if units is None else ["per standard deviation (0/1 columns: per unit)"]
+    marks = ["(i) depends on centring and reference levels"] * any(table["under_interaction"])
+    words = [f"coefficient {phrases.scale(found.scale)}", *per, *marks]
+    ax.set_xlabel(canvas.lines(*words, width=46), fontsize="small")
+    canvas.few_ticks(ax)
+    left_out = found.table["term"].notna().sum() - len(rows)
+    more = [f"{left_out:,} more are not shown"] * int(left_out > 0)
+    canvas.title(ax, phrases.intervals(found), *more, width=40)
+    return ax
