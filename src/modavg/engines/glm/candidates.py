@@ -10,6 +10,7 @@ from modavg.engines.glm import newton
 from modavg.engines.glm.likelihood import GAMMA
 from modavg.engines.glm.problem import Fits, Problem
 from modavg.engines.least_squares import perfect_fit_error
+from modavg.errors import ModavgError
 from modavg.numerics import parallel
 
 MOST_KEPT_BYTES = 300 * 2**20
@@ -17,8 +18,15 @@ _MOST_KEPT_MISFITS = 2**24
 _PERFECT = 1e-13  # a gamma model's mean loss, below which it is all rounding
 
 
-class FailedFitError(Exception):
-    """The model with the columns args[0] has no sound fit."""
+class FailedFitError(ModavgError):
+    """The model with these columns has no sound fit; `diagnosis` can say why."""
+
+    def __init__(self, member: Bools) -> None:
+        super().__init__("A candidate's fit did not converge.", "Use fewer terms.")
+        self.member = member
+
+    def __reduce__(self) -> tuple[type, tuple[Bools]]:
+        return FailedFitError, (self.member,)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from modavg.errors import ModavgError, listing
 
 _NEGLIGIBLE = 1e-4  # of the largest entry of a direction
 _NEARLY_ALIASED = 1e-4  # least singular value of columns of unit length
+_REMEDY = "Merge sparse levels, leave out those rows or that term, or use fewer terms."
 
 
 def explain(design: Design, problem: Problem, member: Bools) -> ModavgError:
@@ -38,8 +39,15 @@ def explain(design: Design, problem: Problem, member: Bools) -> ModavgError:
             return ModavgError(
                 f"Separation: the columns {names} split {what}, so their estimates are infinite."
                 + _constant_level(design, problem, member),
-                "Merge sparse levels, leave out those rows or that term, or use fewer terms.",
+                _REMEDY,
             )
+    y = problem.response.values
+    if (y == 0).any() or (problem.response.family.code == BINOMIAL and (y == 1).any()):
+        return ModavgError(
+            f"Separation, or nearly: the fit of {model} does not converge, as happens when some "
+            "rows are fitted perfectly." + _constant_level(design, problem, member),
+            _REMEDY,
+        )
     return ModavgError(
         f"The fit of {model} did not converge." + _constant_level(design, problem, member),
         "Look for extreme values in these terms, the offset and the weights, or use fewer terms.",

@@ -170,6 +170,7 @@ class Draws:
     refits: Refits
     kind: Ints
     which: Ints  # by problem, the draw whose records it has
+    refused: Bools  # by problem
 
     @classmethod
     def of(
@@ -184,20 +185,19 @@ class Draws:
         y = padded(y)
         refits = refit(problem, start, target, has_global, y)
         sound, which = np.flatnonzero(~refits.failed), np.arange(len(y))
-        if not len(sound):
-            raise ModavgError(
-                f"None of {len(y)} simulated data sets could be fitted, as with separation.",
-                "Choose smaller coefficients, or use fewer terms.",
-            )
-        which[refits.failed] = np.resize(sound, len(y) - len(sound))
+        refused = refits.failed
+        if not len(sound):  # only the observed data can stand in
+            y, sound = problem.y[None], which[:1].copy()
+            refits = refit(problem, start, target, has_global, y)
+        which[refused] = np.resize(sound, refused.sum())
         kind = problem.members(0, problem.space.n_models).sum(axis=1)
-        return cls(problem, weighting, target, y, refits, kind, which)
+        return cls(problem, weighting, target, y, refits, kind, which, refused)
 
     def truths(self, value: float) -> Floats:
         records, whole = self.refits.records[self.which], self.refits.whole[self.which]
         top = np.maximum(np.abs(records[:, 1]).max(axis=1), np.abs(whole[:, 0]))
         spread = np.sqrt(np.maximum(records[:, 2].max(axis=1), whole[:, 1]))
-        return np.where(self.refits.failed, top + _FAR * spread, value)
+        return np.where(self.refused, top + _FAR * spread, value)
 
     @property
     def n_models(self) -> int:
@@ -208,7 +208,7 @@ class Draws:
         return len(self.which)
 
     def take(self, problems: Problems) -> "Draws":
-        return replace(self, which=self.which[problems])
+        return replace(self, which=self.which[problems], refused=self.refused[problems])
 
     def blocks(self, start: int, stop: int, spans: Sequence[slice]) -> Iterator[Block]:
         own = slice(start, stop)

@@ -273,7 +273,9 @@ def _fit_global(design: Design, problem: Problem) -> Fits | ModavgError:
         return explain(design, problem, whole.members[0])
     if problem.rows.family == likelihood.GAMMA and perfect(problem, whole).any():
         return perfect_fit_error()
-    return whole
+    # Pearson's χ² is taken before the last step, and ĉ divides every log likelihood.
+    polished = problem.fit_global(whole.as_starts())
+    return whole if polished.failed.any() else polished
 
 
 def fit_glm(
@@ -299,5 +301,5 @@ def fit_glm(
     try:
         candidates = fit_all(Candidates(problem, weighting, start, c_hat))
     except FailedFitError as failure:
-        raise explain(design, problem, failure.args[0]) from None
+        raise explain(design, problem, failure.member) from None
     return GlmEngine(space, weighting, design, candidates, whole, obstacle)

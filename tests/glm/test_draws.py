@@ -1,0 +1,91 @@
+"""Simulation: the laws that are drawn from, and that each draw gets the analysis that users get."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import modavg as ma
+from modavg.intervals import METHODS
+
+
+def simulated(fit, vector, draws, coefficients=None):
+    engine = fit.fitted.engine
+    beta = engine.global_coefficients if coefficients is None else np.array(coefficients, float)
+    return engine.simulated(
+        np.array(vector, float), 0.0, beta, None, np.random.default_rng(99), draws
+    )
+
+
+@pytest.mark.parametrize(
+    "family", ["binomial", "poisson", "quasipoisson", "negative_binomial", "gamma"]
+)
+def test_a_draw_has_the_intervals_of_its_own_analysis(made_up, family):
+    data, formula = made_up(family), "y ~ x + z + g + offset(o)"
+    records = simulated(ma.all_subsets(formula, data, family=family), [0, 1, 0, 0, 0], 18)[0]
+    limits = {name: np.array(method.limits(records, 0.05)) for name, method in METHODS.items()}
+    for draw in (0, 17):
+        own = ma.all_subsets(formula, data.assign(y=records.source.y[draw, :120]), family=family)
+        for name, found in limits.items():
+            wanted = own.interval("x", method=name)
+            np.testing.assert_allclose(found[:, draw], [wanted.lower, wanted.upper], atol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["quasipoisson", "quasibinomial", "negative_binomial", "gamma"])
+def test_draws_have_the_fitted_mean_and_variance(made_up, family):
+    data, formula = made_up(family.replace("quasibinomial", "quasipoisson"), n=40), "y ~ x"
+    if family == "quasibinomial":
+        formula = "cbind(y, 40 - y) ~ x"
+    fit = ma.all_subsets(formula, data, family=family)
+    engine = fit.fitted.engine
+    y, mean = simulated(fit, [0, 1], 3000)[0].source.y[:, :40], engine.residuals()[0]
+    shapes = {"quasipoisson": mean, "quasibinomial": mean * (1 - mean) / 40, "gamma": mean**2}
+    variance = mean + mean**2 / engine.theta if engine.theta else engine.dispersion * shapes[family]
+    standardised = (y - mean) / np.sqrt(variance)
+    assert standardised.mean() == pytest.approx(0, abs=0.012)
+    assert standardised.var() == pytest.approx(1, abs=0.025)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_separated_draw_is_a_miss(method):
+    data = pd.DataFrame({"y": [0, 1] * 6, "x": [0] * 6 + [1] * 6})
+    fit = ma.all_subsets("y ~ x", data, family="binomial")
+    records, truth, _ = simulated(fit, [0, 1], 400, [1, 0])
+    successes = records.source.y[:, :12].reshape(-1, 2, 6).sum(axis=2)
+    separated = np.isin(successes, [0, 6]).any(axis=1)
+    np.testing.assert_array_equal(records.source.refused, separated)
+    covered = METHODS[method].covers(records, truth, 0.05)
+    assert separated.any()
+    assert not covered[separated].any()
+    assert covered[~separated].mean() > 0.9
+    hopeless = fit.simulate_coverage("x", method=method, coefficients=[20, 0], draws=20)
+    assert hopeless.coverage == 0
+
+
+def test_coverage_equals_an_exact_sum():
+    """Two Poisson totals a and b give the Wald interval ln(b/a) ± z√(1/a + 1/b)."""
+    data = pd.DataFrame({"y": [1, 2, 0, 1, 3, 1], "x": [0, 0, 0, 1, 1, 1]})
+    a, b = np.meshgrid(np.arange(1, 40), np.arange(1, 40))
+    covers = np.abs(np.log(b / a) - 0.5) <= stats.norm.ppf(0.9) * np.sqrt(1 / a + 1 / b)
+    exact = (stats.poisson.pmf(a, 3) * stats.poisson.pmf(b, 3 * np.exp(0.5)) * covers).sum()
+    fit = ma.all_subsets("y ~ x", data, family="poisson", criterion="aic")
+    found = fit.simulate_coverage("x", method="global", level=0.8, coefficients=[0, 0.5])
+    assert found.coverage == pytest.approx(exact, abs=3.5 * found.std_error)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+def test_the_mirror_covers_as_the_global_interval_does(made_up, family):
+    fit = ma.all_subsets("y ~ x + z", made_up(family, n=18), family=family)
+    mirror, whole = (
+        fit.simulate_coverage("x", method=method, draws=8000).coverage
+        for method in ("mirror", "global")
+    )
+    assert mirror > max(whole - 0.01, 0.93)
+
+
+def test_what_cannot_be_simulated_is_named(made_up):
+    fit = ma.all_subsets("y ~ x", made_up("poisson"), family="poisson", link="identity")
+    with pytest.raises(ma.ModavgError, match="outside the family's range"):
+        fit.simulate_coverage("x", coefficients=[0, 1])
+    with pytest.raises(ma.ModavgError, match="sigma"):
+        fit.simulate_coverage("x", sigma=2.0)
