@@ -1,5 +1,8 @@
 """The `modavg` command."""
 
+import atexit
+import gc
+import os
 import sys
 from collections.abc import Sequence
 
@@ -9,8 +12,19 @@ from modavg.errors import ModavgError
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
+def _tune_process() -> None:
+    """Settings for a process that is ours alone, which a library must not make."""
+    # The work is already spread over threads, and those of BLAS would compete with them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The imports make a great many objects that are never garbage: spare them most collections.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit code."""
+    if arguments is None:
+        _tune_process()
     try:
         from modavg.cli.commands import app
         from modavg.cli.words import spread

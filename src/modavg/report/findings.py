@@ -52,6 +52,7 @@ class Setting:
     link: str
     group: str | None
     weighted: bool
+    has_offset: bool
     criterion: str
     constraint: str | None
     rows: Rows
@@ -163,6 +164,7 @@ def setting_of(fit: ModelSet) -> Setting:
         link=engine.link,
         group=design.group_name,
         weighted=design.weights is not None,
+        has_offset=design.offset is not None,
         criterion=fit.criterion,
         constraint=_constraint(fit),
         rows=design.rows,

@@ -24,6 +24,7 @@ _REFERENCES = {
     "Yu & Hoff 2018": "Yu, C. & Hoff, P. D. (2018). Adaptive multigroup confidence intervals with "
     "constant coverage. Biometrika, 105, 319.",
 }
+_MOST_TERMS = 30
 _INTERVALS = {
     "mirror": "mirror intervals, a construction of modavg that inverts tests whose error rate is "
     "split between the two tails according to the fit of all the candidates (after Yu & Hoff 2018)",
@@ -47,14 +48,14 @@ def methods(found: Findings) -> tuple[str, list[str]]:
 
 def _fitting(found: Findings) -> list[str]:
     setting, rows = found.setting, found.setting.rows
-    which = f"with terms drawn from {setting.formula}"
-    if setting.constraint is not None:
-        which = f"{setting.formula} with and without the constraint {setting.constraint}"
-    how = " with prior weights" * setting.weighted
+    how = ", with prior weights" * setting.weighted
     sentences = [
-        f"We fitted {phrases.models(setting)}, {which}, to the same {rows.n_used:,} "
-        f"observations{how}."
+        f"We fitted {phrases.models(setting)} for {setting.response} to the same "
+        f"{rows.n_used:,} observations{how}.",
+        _candidates(found),
     ]
+    if setting.has_offset:
+        sentences.append(f"Every model held the offset in {setting.formula}.")
     if incomplete := rows.n_given - rows.n_used - rows.n_zero_weight:
         sentences.append(f"We first removed {numerals.count(incomplete, 'incomplete row')}.")
     if setting.overdispersion is not None:
@@ -63,6 +64,17 @@ def _fitting(found: Findings) -> list[str]:
             f"{numerals.fixed(setting.overdispersion, 2)}."
         )
     return sentences
+
+
+def _candidates(found: Findings) -> str:
+    setting, terms = found.setting, list(found.terms.index)
+    if setting.constraint is not None:
+        return f"They were {setting.formula}, with and without the constraint {setting.constraint}."
+    if not terms:
+        return "There were no terms to choose among."
+    which = "were all the subsets" if setting.n_candidates == 2 ** len(terms) else "each held some"
+    listed = _names(terms) if len(terms) <= _MOST_TERMS else phrases.some(terms, _MOST_TERMS)
+    return f"The candidates {which} of these terms: {listed}."
 
 
 def _averaging(found: Findings) -> list[str]:
@@ -130,7 +142,7 @@ def target_coverage(found: Findings, comparison: Comparison) -> list[str]:
         sentences.append(
             f"The other methods are only nominally {percent(found.options.level)}. In the worst "
             f"case their coverage is {_names(known)}"
-            + (", and possibly far less: these are ceilings (Kabaila 2018)." if ceilings else ".")
+            + (", and possibly far less: these are ceilings." if ceilings else ".")
         )
     if unknown := [name for name, promise in others.items() if promise.kind == "unknown"]:
         sentences.append(f"There is no guarantee, and no bound, for {_names(unknown)}.")

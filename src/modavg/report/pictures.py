@@ -81,7 +81,8 @@ def of_coverage(comparison: Comparison) -> Iterator[Picture]:
     if comparison.table["coverage"].notna().any():
         yield picture(
             lambda ax: targets.draw_coverage(ax, comparison),
-            "How often each method's interval holds the true value.",
+            "What is known of how often each method's interval holds the true value. A ceiling is "
+            "not an estimate: the worst case lies somewhere to its left.",
             len(comparison.table) + 4,
         )
 

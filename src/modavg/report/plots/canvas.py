@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 BLUE, RED = COLOURS[:2]
 MOST_ROWS = 200
 _LABEL_CELLS = 26
-_LINE_CELLS = 62
+_LINE_CELLS = 70
 
 
 def _literal(text: str) -> str:
@@ -82,9 +82,12 @@ def few_ticks(ax: Axes) -> None:
 
 
 def legend_below(ax: Axes, columns: int) -> None:
+    """Where it hides no data: a fixed distance under the axes, however tall they are."""
     from matplotlib.transforms import ScaledTranslation
 
-    under_the_label = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    upright = [len(tick.get_text()) for tick in ax.get_xticklabels() if tick.get_rotation() == 90]
+    inches = 0.5 + 0.07 * max(upright, default=0)
+    under_the_label = ax.transAxes + ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
     ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),

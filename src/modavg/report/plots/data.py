@@ -70,7 +70,7 @@ def prediction(
     ax.set_xlabel(canvas.label(name, 40) + some)
     ax.set_ylabel(canvas.label(_response_name(design), 36))
     canvas.title(ax, f"Pointwise {phrases.intervals(found)}", *_held(design, name, at or {}))
-    ax.legend(fontsize="small", framealpha=0.85)
+    canvas.legend_below(ax, 3 if design.rows.n_used <= MOST_POINTS else 2)
     return ax
 
 
@@ -93,11 +93,19 @@ def _curve(ax: Axes, design: Design, name: str, rows: Ints, x: Any, found: Estim
     table, seen = found.table, design.data[name][rows]
     if design.predictors[name].is_date:
         x, seen = ((days * 86_400).astype("datetime64[s]") for days in (x, seen))
-        ax.tick_params(axis="x", labelrotation=30)
+        _date_ticks(ax)
     _points(ax, seen, design.response[rows], design.rows.n_used, "data")
     band = table["lower"].to_numpy(), table["upper"].to_numpy()
     ax.fill_between(x, *band, color=canvas.BLUE, alpha=0.22, linewidth=0, label="interval")
     ax.plot(x, table["estimate"], label="averaged mean", **line_style(0))
+
+
+def _date_ticks(ax: Axes) -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def _by_level(
@@ -145,7 +153,7 @@ def draw_residuals(ax: Axes, means: Floats, scaled: Floats) -> Axes:
 def draw_quantiles(ax: Axes, means: Floats, scaled: Floats) -> Axes:
     ordered, n = np.sort(scaled), len(scaled)
     rows = _sample(ordered)
-    ax.axline((0, 0), slope=1, label="normal errors", **line_style(1))
+    ax.axline((0, 0), slope=float(scaled.std()), label="normal errors", **line_style(1))
     _points(ax, special.ndtri((rows + 0.5) / n), ordered[rows], n, "rows")
     ax.set(xlabel="normal quantile", ylabel="scaled residual")
     canvas.title(ax, "Residuals of the global model")

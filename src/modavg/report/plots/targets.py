@@ -43,14 +43,14 @@ def estimates(
 
 def draw_estimates(ax: Axes, own: pd.DataFrame, comparison: Comparison) -> Axes:
     table, promises = comparison.table, comparison.promises
-    level = percent(next(iter(promises.values())).level)
+    nominal = f"nominal {percent(promises['mata'].level)}; may cover far less"
     y = np.arange(len(own))
     ax.hlines(y, own["lower"], own["upper"], color=GREY, lw=0.9, label="one model, uncorrected")
     areas = 6 + 60 * own["weight"] / own["weight"].max()
     ax.scatter(own["estimate"], y, s=areas, marker="s", color=GREY, zorder=3)
     y = len(own) + 1 + np.arange(len(table))
     holds = np.array([promise.holds for promise in promises.values()])
-    for i, (rows, words) in enumerate([(holds, "holds its level"), (~holds, f"nominal {level}")]):
+    for i, (rows, words) in enumerate([(holds, "holds its level"), (~holds, nominal)]):
         if rows.any():
             limits = table["lower"][rows], table["upper"][rows]
             ax.hlines(y[rows], *limits, label=words, **line_style(i))
