@@ -31,19 +31,29 @@ _GRID_STEP = 0.35
 _LEAST_COVERAGE = 0.01  # below it, a length scaled by it would lose its digits
 
 
+def _check_solvable(models: TwoModels, method: Method) -> None:
+    """Where the submodel outweighs the global model this far out, the mirror's test is flat."""
+    far = np.array([1e3 if models.s < 1e-3 else 1e6])
+    if method.name == "mirror" and models.log_odds(far)[0] > 0:
+        raise inaccurate(f"the submodel still has most of the weight at γ̂ = {far[0]:,.0f}")
+
+
 class Curves:
     """`refinement` above 1 tightens every rule, to check the accuracy."""
 
     def __init__(
         self, models: TwoModels, method: Method, alpha: float, *, refinement: int = 1
     ) -> None:
+        _check_solvable(models, method)
         self._models = models
-        self._order = ORDER + 6 * int(math.log2(refinement))
-        if models.s == 0:  # nothing smooths a jump, so its whole error counts
-            refinement *= 8
+        doublings = int(math.log2(refinement))
+        self._order = ORDER + 6 * doublings
+        # At |ρ| = 1 nothing smooths a jump, so its whole error counts.
+        tolerance = TOLERANCE / refinement / (1 if models.s else 8)
         # The standard interval's length is sensitive to the coverage in proportion to 1/α.
-        self._tolerance = TOLERANCE * min(max(20 * alpha, 0.02), 1) / refinement
-        self._table = tabulate(models, method, alpha, TOLERANCE / 5 / refinement)
+        share = min(max(20 * alpha, 0.02), 1)
+        self._tolerance, self._search_tolerance = tolerance * share, 2 * TOLERANCE * share
+        self._table = tabulate(models, method, alpha, tolerance / 5, 1 + doublings)
         self._breaks = self._table.breaks()
         self._settled = self._table.settles_at(_SETTLED)
 
@@ -113,7 +123,7 @@ class Curves:
         return np.append(grid, math.inf)
 
     def _least(self, f: Callable[[Floats], Floats]) -> tuple[float, float]:
-        return minimise(f, self._grid(), 2 * self._tolerance)
+        return minimise(f, self._grid(), self._search_tolerance)
 
     @cached_property
     def minimum(self) -> tuple[float, float]:

@@ -44,7 +44,7 @@ class LimitTable:
     edges: Floats
     series: Floats
     holds_v: Bools
-    corners: Floats  # the τ on both sides of each jump or corner
+    corners: Floats  # the τ on both sides of each jump, corner or narrow feature
     blur: Floats  # by panel: the noise in the limits, where it could not be ruled out as harmless
 
     def limits(self, tau: Floats) -> tuple[Floats, Floats]:
@@ -145,9 +145,12 @@ def _solve(
     return series, holds_v, error, _effect(models, x, upper, v, error)
 
 
-def tabulate(models: TwoModels, method: Method, alpha: float, tolerance: float) -> LimitTable:
+def tabulate(
+    models: TwoModels, method: Method, alpha: float, tolerance: float, density: int
+) -> LimitTable:
+    """`density` is the number of pieces into which each first panel is cut."""
     edges = _first_edges(models)
-    a, b = edges[:-1], edges[1:]
+    _, a, b = split(edges[:-1], edges[1:], np.full(len(edges) - 1, density))
     parent, parents = np.arange(len(a)), np.column_stack([a, b])
     kept, corners = [], []
     solved = 0
@@ -163,6 +166,8 @@ def tabulate(models: TwoModels, method: Method, alpha: float, tolerance: float) 
         resolved = np.delete(parents, parent[bad | noisy], axis=0)
         corners.append(resolved[resolved[:, 1] - resolved[:, 0] < _NARROW].ravel())
         parents = np.column_stack([a[bad], b[bad]])
+        if len(kept) == 1:  # an integral must look here as closely as the table did
+            corners.append(parents.ravel())
         parent, a, b = split(a[bad], b[bad], _pieces(series[bad], error[bad]))
     starts, series, holds_v, blur = map(np.concatenate, zip(*kept, strict=True))
     order = np.argsort(starts)
