@@ -111,7 +111,7 @@ def test_a_constrained_fit_has_its_exact_minimum():
 
 def test_a_cut_set_says_so(cement):
     shown = cement.subset(delta=4).summary("x1")
-    assert "Only the 5 with delta < 4 are averaged" in words(shown)
+    assert "over the 5 models with delta < 4" in words(shown)
     assert row(shown, "mata")[-2:] == ["no", "guarantee"]
 
 
@@ -129,6 +129,16 @@ def test_a_many_level_factor_does_not_crowd_out_other_terms():
     shown = repr(ma.all_subsets("y ~ g + x", data))
     assert len(row(shown, "x")) == 5
     assert "Not shown: 51 more coefficients" in shown
+
+
+def test_a_term_without_weight_is_rounded_by_its_interval():
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 200))
+    when = pd.date_range("2024-01-01", periods=200, freq="2D")
+    data = pd.DataFrame({"y": x + 3 * z + noise, "x": x, "z": z, "when": when})
+    fit = ma.candidates(["y ~ x", "y ~ z + when"], data)
+    shown = fit.summary("x", ma.mean_at({}))
+    assert not re.search(r"\de-\d", shown)
+    assert "when=2024-07-18" in shown
 
 
 def test_hostile_text_stays_text(hostile):

@@ -84,7 +84,11 @@ class Comparison:
         promises = {name: Promise(level, *rest).sharpened(fit.fitted) for name, *rest in stated}
         table["coverage_kind"] = [promise.kind for promise in promises.values()]
         about = table.attrs
-        return cls(target, about["target"], about["scale"], about["defaults"], table, promises)
+        defaults = {
+            name: str(np.datetime64(round(value), "D")) if _is_day(fit.design, name) else value
+            for name, value in about["defaults"].items()
+        }
+        return cls(target, about["target"], about["scale"], defaults, table, promises)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +202,10 @@ def coefficients_of(fit: ModelSet, request: Request) -> Estimates:
         for name in design.column_names
     )
     return Estimates(table, request.method.name, scale, tuple(promises))
+
+
+def _is_day(design: Design, name: str) -> bool:
+    return design.predictors[name].is_date and name not in design.levels
 
 
 def _owners(design: Design) -> list[str | None]:

@@ -21,14 +21,16 @@ def to_unit(value: float, unit: float) -> str:
     decimals = 2 - _exponent(unit)
     digits = _exponent(value) + decimals + 1
     if -4 <= decimals <= 7 and abs(value) < 1e12 and digits <= _MOST_DIGITS:
-        return f"{value:.{max(decimals, 0)}f}"
+        return f"{value:z.{max(decimals, 0)}f}"
     return f"{value:.{min(max(digits, 2), _MOST_DIGITS) - 1}e}"
 
 
 def unit_of(estimate: float, std_error: float, lower: float, upper: float) -> float:
-    """The standard error, unless the interval is far wider, as for a term with no weight."""
-    reach = min(abs(estimate - lower), abs(upper - estimate))
-    return max(std_error, reach / 20) if math.isfinite(reach) else std_error
+    """The standard error, but a term with little weight has a tiny one whatever its interval."""
+    is_shrunk = std_error >= 10 * abs(estimate) or not std_error
+    if is_shrunk and math.isfinite(upper - lower):
+        return max(std_error, (upper - lower) / 10)
+    return std_error
 
 
 def interval(row: Iterable[float]) -> tuple[str, ...]:

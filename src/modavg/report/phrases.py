@@ -55,6 +55,8 @@ def promise_notes(promises: Sequence[Promise]) -> list[str]:
         notes.append(
             f'"At most" is a ceiling: the interval is a nominal {level} one, and in the worst '
             "case covers at most this often, possibly far less."
+            + " The ceilings too are for large samples."
+            * ("large-sample" in kinds)
         )
     if "exact" in kinds:
         notes.append(

@@ -39,7 +39,7 @@ def picture(draw: Callable[[Axes], object], caption: str, rows: int | None = Non
 
 
 def of_models(found: Findings) -> Iterator[Picture]:
-    if len(found.terms):
+    if len(found.terms) and found.setting.constraint is None:
         yield picture(
             lambda ax: sets.draw_models(ax, found.models[: canvas.MOST_ROWS], found.terms),
             "Each column is a model, as wide as its weight. A filled cell is a term that it holds.",

@@ -40,8 +40,8 @@ def _models_line(setting: Setting) -> str:
         line += f" One is free, and one has {setting.constraint}."
     if setting.delta is not None:
         line += (
-            f" Only the {setting.n_models:,} with delta < {setting.delta:g} are averaged; "
-            "mirror limits use them all."
+            f" The average is over the {count(setting.n_models, 'model')} with delta < "
+            f"{setting.delta:g}; mirror limits use them all."
         )
     return line
 
@@ -135,6 +135,8 @@ def coefficients(found: Findings, *, whole: bool = False) -> Section:
             "(i) is under an interaction or a power, so it depends on centring and reference "
             "levels. Predictions and contrasts do not."
         )
+    if table["estimate"].isna().any():
+        notes.append("A coefficient that no averaged model holds has no conditional average.")
     notes += _left_out(len(table) - len(shown), "coefficient", "coefficients()")
     return Section("Coefficients", lead, _intervals("coefficient", names, estimates, shown), notes)
 

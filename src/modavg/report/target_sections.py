@@ -17,10 +17,13 @@ def target_sections(found: Findings, comparison: Comparison) -> list[Section]:
 
 def side_by_side(found: Findings, comparison: Comparison) -> Section:
     table, promises = comparison.table, comparison.promises
+    unit = max(numerals.unit_of(*row) for row in table[COLUMNS].to_numpy())
     chosen = table[COLUMNS].loc[found.method].to_numpy()
-    estimate, std_error, lower, upper = numerals.interval(chosen)
+    estimate, std_error, lower, upper = (numerals.to_unit(value, unit) for value in chosen)
+    scale = phrases.scale(comparison.scale)
+    scale += f" ({found.setting.response})" * (comparison.scale == "response")
     lead = [
-        f"Estimate {estimate} (standard error {std_error}), {phrases.scale(comparison.scale)}.",
+        f"Estimate {estimate} (standard error {std_error}), {scale}.",
         f"The {found.method} interval is {lower} to {upper} ({promises[found.method].statement}).",
     ]
     if comparison.scale in ("log", "logit") and not isinstance(comparison.target, str):
@@ -28,7 +31,6 @@ def side_by_side(found: Findings, comparison: Comparison) -> Section:
         lead.append(f"exp() turns a difference on this scale into {ratio}.")
     if comparison.defaults:
         lead.append(f"Left at their mean or first level: {phrases.values(comparison.defaults)}.")
-    unit = numerals.unit_of(*chosen)
     numbers = table[["estimate", "lower", "upper", "relative_length"]].itertuples(name=None)
     rows = [
         (
