@@ -1,0 +1,100 @@
+"""The encoding of a text file, and what separates its cells."""
+
+import re
+from dataclasses import dataclass
+from typing import IO
+
+import charset_normalizer
+import clevercsv
+
+from modavg.errors import ModavgError
+from modavg.tables import limits
+
+_SAMPLE_BYTES = 1 << 16
+_SAMPLE_LINES = 60
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
+_CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to split a file; a `delimiter` of one space stands for any run of white space."""
+
+    encoding: str
+    delimiter: str
+    quote: str
+    escape: str | None
+    # No fewer than the file has.
+    lines: int
+    # R quotes the header that it writes one cell short.
+    quoted: bool
+
+
+def detect(file: IO[bytes]) -> Dialect:
+    """Detect the dialect from the start of the file, and its first bytes beyond ASCII."""
+    head = file.read(_SAMPLE_BYTES)
+    encoding = _encoding(head)
+    file.seek(0)
+    lines, accented = _survey(file)
+    if head.isascii() and b"\0" not in head and accented:
+        encoding = _encoding(accented)
+    text = head.decode(encoding, errors="ignore").lstrip("\ufeff")
+    if "\0" in text or len(_CONTROLS.findall(text)) > len(text) / 50:
+        raise not_text()
+    sample = _sample(text)
+    found = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
+    return Dialect(
+        encoding=encoding,
+        delimiter=(found and found.delimiter) or _only_column(sample),
+        quote="'" if found and found.quotechar == "'" and sample.startswith("'") else '"',
+        escape="\\" if found and found.escapechar == "\\" and '\\"' in sample else None,
+        lines=lines,
+        quoted=sample.startswith('"'),
+    )
+
+
+def not_text() -> ModavgError:
+    """The error for bytes that are not text in one known encoding."""
+    return ModavgError(
+        "The file is binary or compressed, or its text is not in one known encoding.",
+        "Save it as CSV in UTF-8, or as xlsx, xls, ods or Parquet.",
+    )
+
+
+def _encoding(sample: bytes) -> str:
+    if len(sample) == _SAMPLE_BYTES and b"\0" not in sample:
+        # A character cut in two would rule UTF-8 out.
+        sample = sample.rstrip(bytes(range(128, 256)))
+    best = charset_normalizer.from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
+    ).best()
+    if best is None:
+        raise not_text()
+    return "utf-8-sig" if best.encoding == "utf_8" else best.encoding
+
+
+def _survey(file: IO[bytes]) -> tuple[int, bytes]:
+    """A bound on the number of lines, and the first lines that are not ASCII."""
+    lines, accented = 1, b""
+    while block := file.read(limits.MAX_LINE_BYTES):
+        ends = block.count(b"\n") or block.count(b"\r")
+        if not ends:
+            limits.check(len(block) + 1, limits.MAX_LINE_BYTES, "bytes in one line")
+        lines += ends
+        if not accented and not block.isascii():
+            block += file.readline(limits.MAX_LINE_BYTES)
+            lines += 1
+            accented = b"\n".join([line for line in block.splitlines() if not line.isascii()][:200])
+    return lines, accented
+
+
+def _sample(text: str) -> str:
+    """The first lines, without the comments and padding that hide the pattern of the cells."""
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("# ")]
+    sample = "\n".join(line.strip(" ") for line in lines[:_SAMPLE_LINES])
+    return re.sub(r" ?([,;\t|]) ?", r"\1", re.sub(" +", " ", sample))
+
+
+def _only_column(sample: str) -> str:
+    """A delimiter under which the header stays one cell, and 1,5 one number."""
+    return "," if "," in sample.partition("\n")[0] else "\t"

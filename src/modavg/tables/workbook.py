@@ -1,0 +1,140 @@
+"""Excel and OpenDocument workbooks."""
+
+import datetime
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+import pandas as pd
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from modavg.errors import ModavgError, unknown
+from modavg.tables import limits
+from modavg.tables.cells import NATIVE
+from modavg.tables.frame import to_frame
+from modavg.tables.header import HEAD_ROWS, Row, hits
+from modavg.tables.labels import fold
+from modavg.tables.layout import find_layout, gather
+from modavg.tables.numerals import Notation
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]{0,80}?\br="([A-Z]{1,3})(\d{1,9})"[^<>/]{0,80}>')
+_CELLS = "cells between a sheet's first and its last"
+
+
+def read_workbook(
+    file: IO[bytes], sheet: str | int | None, hints: frozenset[str], decimal: str | None
+) -> pd.DataFrame:
+    """Read the sheet asked for, or else the first visible one that best matches the hints."""
+    try:
+        members = _check_archive(file) if zipfile.is_zipfile(file) else []
+        file.seek(0)
+        workbook = CalamineWorkbook.from_filelike(file)
+        sheets = (
+            _load(workbook, name, merges="content.xml" not in members)
+            for name in _sheet_names(workbook, sheet)
+        )
+        rows = _best(sheets, hints)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise ModavgError(
+            f"The file is not a workbook that can be read: {str(error)!r}.",
+            "Save it again as xlsx or CSV, with no password.",
+        ) from error
+    return to_frame(gather(find_layout(rows, hints), rows), Notation(decimal))
+
+
+def _check_archive(file: IO[bytes]) -> list[str]:
+    """The members' names, once it is known that unpacking will not exhaust memory."""
+    with zipfile.ZipFile(file) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        limits.check(size, limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
+        for name in archive.namelist():
+            if "worksheets/" in name and name.endswith(".xml"):
+                with archive.open(name) as xml:
+                    _check_extent(xml)
+        return archive.namelist()
+
+
+def _check_extent(xml: IO[bytes]) -> None:
+    # Calamine allocates the whole rectangle, so one far cell in a tiny file can end the process.
+    height = width = 0
+    block = b""
+    while more := xml.read(1 << 20):
+        block = block[-200:] + more
+        if found := _FILLED_CELL.findall(block):
+            letters, digits = map(set, zip(*found, strict=True))
+            height = max(height, *map(int, digits))
+            width = max(width, *map(_column_number, letters))
+            limits.check(height * width, limits.MAX_SHEET_CELLS, _CELLS)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * int(26**i) for i, letter in enumerate(reversed(letters)))
+
+
+def _sheet_names(workbook: CalamineWorkbook, sheet: str | int | None) -> list[str]:
+    names = workbook.sheet_names
+    if sheet is None:
+        return [
+            about.name
+            for about in workbook.sheets_metadata
+            if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
+        ]
+    if isinstance(sheet, str) and (named := [name for name in names if fold(name) == fold(sheet)]):
+        return [sheet] if sheet in named else named[:1]
+    by_position = {str(position): name for position, name in enumerate(names, start=1)}
+    if str(sheet) not in by_position:
+        raise unknown("sheet", sheet, names)
+    return [by_position[str(sheet)]]
+
+
+def _load(workbook: CalamineWorkbook, name: str, *, merges: bool) -> list[list[Any]]:
+    sheet: CalamineSheet = workbook.get_sheet_by_name(name, load_merged_cells=merges)
+    bottom, right = sheet.end or (0, 0)
+    limits.check((bottom + 1) * (right + 1), limits.MAX_SHEET_CELLS, _CELLS)
+    cells = sheet.to_python(skip_empty_area=False)
+    # A label merged down several rows belongs to each of them.
+    for (top, left), (last, _) in sheet.merged_cell_ranges if merges else ():
+        if left <= right and top < len(cells):
+            for row in cells[top + 1 : last + 1]:
+                row[left] = cells[top][left]
+    return cells
+
+
+def _best(sheets: Iterator[list[list[Any]]], hints: frozenset[str]) -> Iterator[Row]:
+    best: list[list[Any]] = []
+    best_merit = (-1, False, False)
+    for cells in sheets:
+        head = list(islice(_rows(cells), HEAD_ROWS))
+        matches = max((hits(row, hints) for row in head), default=0)
+        is_table = sum(len(row.filled) > 1 and row.has_number for row in head) > 2
+        if (merit := (matches, is_table, bool(head))) > best_merit:
+            best, best_merit = cells, merit
+        if matches == len(hints) and is_table:
+            break
+    return _rows(best)
+
+
+def _rows(cells: list[list[Any]]) -> Iterator[Row]:
+    for number, values in enumerate(cells, start=1):
+        row = Row(number, [_text(value) for value in values])
+        if any(map(str.strip, row.cells)):
+            yield row
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        return NATIVE + repr(value).removesuffix(".0")
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return str(value).replace(NATIVE, "")
