@@ -12,7 +12,7 @@ from statsmodels.regression.mixed_linear_model import MixedLMParams
 
 import modavg as ma
 
-pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # from the faulty fits made here
 
 CASES = {case["id"]: case for kind in ("glm", "mixed") for case in reference.cases(kind)}
 CARS, BIRTHS = reference.load_data("mtcars"), reference.load_data("birthwt")
@@ -191,6 +191,7 @@ def test_different_links_are_averaged_on_the_response_scale_only():
     ours = fit.predict(new, method="mata").iloc[0]
     assert tuple(ours[:2]) == pytest.approx(by_hand(results, 0, means, errors))
     assert 0 == ours["lower"] < ours["estimate"] < ours["upper"] < 1
+    assert "link: probit" in repr(fit)
     assert fit.terms()["weight"].filter(like="link: ").sum() == pytest.approx(1)
     for ask in (fit.coefficients, lambda method: fit.predict(new, method=method, scale="link")):
         with pytest.raises(ma.ModavgError, match="different scales"):

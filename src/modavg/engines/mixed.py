@@ -6,7 +6,7 @@ a variance is 0, so Newton steps on `Likelihood` finish the fit; they also give 
 
 import math
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -75,11 +75,18 @@ def _not_converged(names: tuple[str, ...], columns: Ints) -> ModavgError:
     )
 
 
+def _spare_starts(q: int) -> list[Floats]:
+    """With few groups the likelihood can have several peaks, often where Λ has rank 1."""
+    unit = np.eye(q)
+    lines = [unit[i] + sign * unit[j] for i, j in combinations(range(q), 2) for sign in (1, -1)]
+    thin = [10 * np.outer(line, line) + 0.1 * unit for line in (*unit, *lines) if q > 1]
+    return [0.1 * unit, 10 * unit, 1000 * unit, *thin]
+
+
 def _fit(data: _Data, columns: Ints) -> tuple[Fit, Point]:
-    """The likelihood can have two peaks, so the climb also starts from a small and a large Λ."""
     likelihood, q = _restricted(data.likelihood, columns), data.random.shape[1]
     try:
-        starts = [*_search(data, columns), 0.1 * np.eye(q), 10 * np.eye(q)]
+        starts = [*_search(data, columns), *_spare_starts(q)]
         best = min(map(likelihood.maximum, starts), key=lambda point: point.deviance)
     except (NoMaximumError, ValueError):
         raise _not_converged(data.names, columns) from None

@@ -1,13 +1,14 @@
 """Fitted statsmodels results → a ModelSet."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from modavg.arrays import Bools, Ints
 from modavg.criteria import Criterion
-from modavg.design import Design
+from modavg.design import Design, Term
 from modavg.design.names import make_unique
 from modavg.engines.engine import Engine
 from modavg.engines.external import comparable, union
@@ -47,7 +48,7 @@ def from_statsmodels(
     design = joined.design
     obstacle = _obstacle(design, joined.columns, apart)
     comparable.require_distinct(readings, apart)
-    members, marks = _with_variants(joined.members, apart)
+    design, members = _with_variants(design, joined.members, apart)
     space = from_list(members)
     order = np.argsort(space.ranks(members))
     readings, columns = [readings[i] for i in order], [joined.columns[i] for i in order]
@@ -64,7 +65,6 @@ def from_statsmodels(
     fitted = Fitted.of(
         design,
         engine,
-        term_names=(*(term.name for term in design.terms), *marks),
         names=tuple(r.name for r in readings) if isinstance(results, Mapping) else None,
         call=f"modavg.from_statsmodels(results, criterion={shown})",
     )
@@ -86,11 +86,15 @@ def _named(results: object) -> list[tuple[str, Any]]:
     return list(zip(make_unique(names), listed, strict=True))
 
 
-def _with_variants(members: Bools, apart: dict[str, list[str]]) -> tuple[Bools, list[str]]:
-    """A link, family or random part that varies is shown, and summed over, like a term."""
+def _with_variants(
+    design: Design, members: Bools, apart: dict[str, list[str]]
+) -> tuple[Design, Bools]:
+    """A link, family or random part that varies is shown and summed as a term with no columns."""
     pairs = [(mark, labels) for labels in apart.values() for mark in dict.fromkeys(labels)]
     flags = [np.array(labels) == mark for mark, labels in pairs]
-    return np.column_stack([members, *flags]), [mark for mark, _ in pairs]
+    end = len(design.column_names)
+    marks = (Term(mark, range(end, end), frozenset(), frozenset()) for mark, _ in pairs)
+    return replace(design, terms=(*design.terms, *marks)), np.column_stack([members, *flags])
 
 
 def _obstacle(

@@ -19,7 +19,6 @@ from modavg.arrays import Floats, Ints
 
 _MOST_STEPS = 200
 _DIFFERENCE = 1e-6  # the relative step for the Hessian
-_LEAST_UNIT = 0.3  # of Λ, where Z′Z is the identity in the average group
 _LARGEST_RATIO = 1e7  # of Λ; past it the residual variance is lost in rounding
 
 
@@ -31,6 +30,7 @@ class Point(NamedTuple):
     spread: Floats  # Λ
     deviance: float
     slope: Floats  # of the deviance in Λ
+    precision: Floats  # A′M⁻¹A in the average group
     estimate: Floats
     triangle: Floats  # R, such that γ̂ has covariance σ²(R′R)⁻¹
     sigma: float
@@ -72,9 +72,10 @@ class Likelihood:
         variance = rows[-1, -1] ** 2 / self.n
         deviance = np.log1p(values**2).sum() + self.n * (1 + math.log(2 * math.pi * variance))
         scores = np.einsum("gij,gi->gj", a, b @ np.append(-estimate, 1))
-        by_covariance = np.einsum("gij,gik->jk", a, a) - scores.T @ scores / variance
-        slope = 2 * by_covariance @ spread
-        return Point(spread, float(deviance), slope, estimate, rows[:-1, :-1], math.sqrt(variance))
+        precision = np.einsum("gij,gik->jk", a, a)
+        slope = 2 * (precision - scores.T @ scores / variance) @ spread
+        fit = estimate, rows[:-1, :-1], math.sqrt(variance)
+        return Point(spread, float(deviance), slope, precision / len(a), *fit)
 
     def maximum(self, spread: Floats) -> Point:
         """Newton's method from `spread`, which turns downhill at a saddle."""
@@ -83,7 +84,9 @@ class Likelihood:
             if sizes[0] > _LARGEST_RATIO:
                 break
             point = self.at(axes * sizes)
-            step, gain = self._step(point, axes * np.maximum(sizes, _LEAST_UNIT))
+            # Along each axis, the unit is the spread of one group's estimate of its effect.
+            units = axes / np.sqrt(np.einsum("ik,ij,jk->k", axes, point.precision, axes))
+            step, gain = self._step(point, units)
             rounding = 1e-13 * (self.n + abs(point.deviance)) + 1e-15 * self.n * sizes[0]
             if gain < rounding:
                 return self.at(point.spread + step)
