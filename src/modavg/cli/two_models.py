@@ -118,6 +118,7 @@ def _picture(pair: NestedPair, methods: Sequence[str], level: float, kind: str) 
     left, right = figure.subplots(1, 2)
     plots.coverage_curve(pair, method=methods, level=level, ax=left)
     plots.length_curve(pair, method=methods, level=level, ax=right)
+    right.legend().remove()  # the one on the left serves both
     content = io.BytesIO()
     figure.savefig(content, format=kind, dpi=150)
     return content.getvalue()

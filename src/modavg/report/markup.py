@@ -9,8 +9,9 @@ from modavg.model_set.results import printable
 
 
 def _shown(value: object) -> object:
-    """Markup, which macros return, is a subclass of str and passes as it is."""
-    return printable(value) if type(value) is str else value
+    """Control characters are spelled out, except in the markup that macros return."""
+    is_text = isinstance(value, str) and not hasattr(value, "__html__")
+    return printable(str(value)) if is_text else value
 
 
 @cache
