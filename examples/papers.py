@@ -4,16 +4,20 @@ Paper A is Kabaila, Welsh and Wijethunga on the Buckland interval; paper B is Ka
 bounds for MATA. The settings are those in their text.
 """
 
+import io
 import math
 import sys
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
 from modavg import NestedPair
 from modavg.report.pair_plots import bound_curve, coverage_curve, length_curve
 
 RHOS = (0.2, 0.5, 0.7, 0.9)
+GAMMA = np.linspace(0, 10, 201)
 
 
 def new_figure(rows, columns):
@@ -26,8 +30,9 @@ def new_figure(rows, columns):
 
 def draw_buckland(pairs, left, right):
     for label, pair in pairs.items():
-        coverage_curve(pair, method="buckland", label=label, ax=left)
-        length_curve(pair, method="buckland", label=label, ax=right)
+        coverage_curve(pair, GAMMA, method="buckland", label=label, ax=left)
+        length_curve(pair, GAMMA, method="buckland", label=label, ax=right)
+    right.get_legend().remove()
 
 
 def coverage_and_length(pairs):
@@ -51,7 +56,7 @@ def hjort_claeskens():
     figure, ax = new_figure(1, 1)
     for label, rho_hc in {"ρ_HC = 2/3": 2 / 3, "ρ_HC = 1": 1}.items():
         pair = NestedPair.from_rho_hc(m=math.inf, p=3, rho_hc=rho_hc)
-        coverage_curve(pair, method="buckland", label=label, ax=ax)
+        coverage_curve(pair, GAMMA, method="buckland", label=label, ax=ax)
     return figure
 
 
@@ -88,7 +93,11 @@ FIGURES = {
 def main(folder):
     folder.mkdir(parents=True, exist_ok=True)
     for name, draw in FIGURES.items():
-        draw().savefig(folder / f"{name}.png", dpi=80)
+        picture = io.BytesIO()
+        draw().savefig(picture, format="png", dpi=90)
+        # A palette makes the file about a third of the size.
+        small = Image.open(picture).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
+        small.save(folder / f"{name}.png", optimize=True)
 
 
 if __name__ == "__main__":

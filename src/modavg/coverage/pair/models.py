@@ -48,6 +48,9 @@ def _misfits(x: Floats) -> Floats:
 
 def two_models(m: float, p: int, rho: float, criterion: Criterion) -> TwoModels:
     bound = weighting(criterion, n=m + p, n_params=np.array([p, p + 1.0]), rss=m)
+    if bound.criterion == "bic" or isinstance(bound.criterion, float):
+        # Only the difference between the penalties counts, and a large p would round it.
+        bound = weighting(criterion, n=m + p, n_params=np.array([1.0, 2.0]), rss=m)
     if not np.isfinite(bound.penalty).all():
         raise ModavgError(
             f"AICc needs m ≥ 3, not {m:g}: the global model's penalty divides by m − 2.",

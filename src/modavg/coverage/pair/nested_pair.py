@@ -61,7 +61,7 @@ class NestedPair:
     @classmethod
     def from_rho_hc(cls, *, m: float, p: int, rho_hc: float, criterion: Criterion = "aic") -> Self:
         """The pair with this value of Hjort and Claeskens's parameter."""
-        if not isinstance(rho_hc, Real) or math.isnan(rho_hc):
+        if not _is_real(rho_hc) or math.isnan(rho_hc):
             raise ModavgError(f"rho_hc must be a number, not {rho_hc!r}.", "Give one such as 2/3.")
         return cls(m=m, p=p, rho=-math.sin(math.atan(rho_hc)), criterion=criterion)
 
@@ -117,7 +117,7 @@ class NestedPair:
 
     def weight_exceeds(self, epsilon: float, gamma: ArrayLike = 0) -> Any:
         """The probability that the submodel's weight exceeds ε. It is largest at γ = 0."""
-        if not isinstance(epsilon, Real) or not 0 < epsilon < 1:
+        if not _is_real(epsilon) or not 0 < epsilon < 1:
             raise ModavgError(
                 f"epsilon must lie strictly between 0 and 1, not at {epsilon!r}.",
                 "Give it as a weight, such as 0.05.",
@@ -168,12 +168,16 @@ def _elementwise(f: Callable[[Floats], Floats], name: str, given: ArrayLike) -> 
     return result if result.ndim else float(result)
 
 
+def _is_real(value: object) -> bool:
+    return isinstance(value, Real)
+
+
 def _is_size(value: Any) -> bool:
-    return isinstance(value, Real) and 1 <= float(value) <= _LARGEST_SIZE and value % 1 == 0
+    return _is_real(value) and 1 <= value <= _LARGEST_SIZE and value % 1 == 0
 
 
 def _check_setting(m: float, p: int, rho: float) -> None:
-    if not (_is_size(m) or (isinstance(m, Real) and m == math.inf)):
+    if not (_is_size(m) or (_is_real(m) and m == math.inf)):
         raise ModavgError(
             f"m must be a whole number from 1 to 10^12, or infinite, not {m!r}.",
             "It is n − p, and σ cannot be estimated without one residual degree of freedom.",
@@ -183,7 +187,7 @@ def _check_setting(m: float, p: int, rho: float) -> None:
             f"p must be a whole number from 1 to 10^12, not {p!r}.",
             "Count the global model's coefficients, with the intercept.",
         )
-    if not isinstance(rho, Real) or not -1 <= rho <= 1:
+    if not _is_real(rho) or not -1 <= rho <= 1:
         raise ModavgError(
             f"rho is a correlation, so it must lie from −1 to 1, not at {rho!r}.",
             "Give the correlation between the estimates of the target and of the constraint.",

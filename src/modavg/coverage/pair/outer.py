@@ -81,7 +81,7 @@ def _adapt(f: Integrand, gamma: Floats, m: float, breaks: Floats, tolerance: flo
 
 
 def integrate(f: Integrand, gamma: Floats, m: float, breaks: Floats, tolerance: float) -> Floats:
-    """For each γ, the integral of f, to `tolerance` on each panel; relative for integrals above 1."""
+    """For each γ, the integral of f, to `tolerance` on each panel (relative, above 1)."""
     sums = np.empty(len(gamma))
     for first in range(0, len(gamma), _GAMMAS):
         some = slice(first, first + _GAMMAS)
