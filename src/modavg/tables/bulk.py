@@ -5,6 +5,9 @@ not foretell the attempt is given up, so the result is always that of reading ro
 """
 
 import io
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -20,7 +23,7 @@ from modavg.tables.frame import numeric_columns
 from modavg.tables.layout import Grid, Layout, gather
 from modavg.tables.numerals import Notation, among, decimal_mark
 
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 21
 
 
 def read_in_bulk(
@@ -37,13 +40,14 @@ def read_in_bulk(
         mark = decimal_mark(numeric, head.rows, notation)
     except ModavgError:
         return None
-    # Until a mark is proved, 1.500 among semicolons must not be taken for a decimal.
-    number = pa.int64() if mark is None and notation.point_may_group else pa.float64()
+    # Until a mark is proved, none may parse: 1.500 among semicolons need not be a decimal.
+    point = mark or ("\x01" if notation.point_may_group else ".")
     plain = {name for name in numeric if _is_plain(columns[name], mark or ".")}
-    types = {name: number if name in plain else pa.string() for name in columns}
+    types = {name: pa.float64() if name in plain else pa.string() for name in columns}
     first = int(head.rows[0])
     try:
-        parsed = _parse(file, dialect, types, first, mark or ".")
+        with closing(_blocks(file, dialect, first - 1)) as blocks:
+            parsed = _parse(blocks, dialect, types, point)
     except (pa.ArrowInvalid, UnicodeError):
         return None
     if parsed is None or not _is_regular(parsed, mark):
@@ -59,24 +63,30 @@ def _is_plain(column: pa.ChunkedArray, mark: str) -> bool:
     return bool(pc.any(plain).as_py() and pc.all(pc.and_not(known, digits)).as_py())
 
 
-def _parse(
-    file: IO[bytes], dialect: Dialect, types: dict[str, pa.DataType], first: int, mark: str
-) -> list[Any] | None:
+def _blocks(file: IO[bytes], dialect: Dialect, skip: int) -> Generator[bytes, None, None]:
+    """The lines after the first `skip`, many at a time, in UTF-8."""
     file.seek(0)
     text = io.TextIOWrapper(file, dialect.encoding, newline="")
     try:
-        return _collect(text, dialect, types, first, mark)
+        above = list(islice(text, skip))
+        if any(line.count(dialect.quote) % 2 for line in above):
+            raise pa.ArrowInvalid("A quoted line break puts rows and lines out of step.")
+        if dialect.encoding == "utf-8":
+            file.seek(len("".join(above).encode()))
+            while block := file.read(_BLOCK_BYTES) + file.readline():
+                yield block
+        else:
+            while lines := text.read(_BLOCK_BYTES) + text.readline():
+                yield lines.encode()
     finally:
         text.detach()
 
 
-def _collect(
-    text: IO[str], dialect: Dialect, types: dict[str, pa.DataType], first: int, mark: str
+def _parse(
+    blocks: Iterator[bytes], dialect: Dialect, types: dict[str, pa.DataType], mark: str
 ) -> list[Any] | None:
     options = {
-        "read_options": csv.ReadOptions(
-            column_names=list(types), use_threads=False, block_size=8 * _BLOCK_BYTES
-        ),
+        "read_options": csv.ReadOptions(column_names=list(types), block_size=_BLOCK_BYTES // 4),
         "parse_options": csv.ParseOptions(
             delimiter=dialect.delimiter,
             quote_char=dialect.quote,
@@ -87,16 +97,12 @@ def _collect(
             column_types=types, null_values=list(MISSING_NUMBER), decimal_point=mark
         ),
     }
-    for _ in range(first - 1):
-        # A quoted line break above the data would put rows and lines out of step.
-        if text.readline().count(dialect.quote) % 2:
-            return None
     columns: list[Any] = [
         [] if t == pa.string() else np.empty(dialect.lines) for t in types.values()
     ]
     n = 0
-    while block := text.read(_BLOCK_BYTES) + text.readline():
-        table = csv.read_csv(pa.BufferReader(block.encode()), **options)
+    for block in blocks:
+        table = csv.read_csv(pa.BufferReader(block), **options)
         if n + len(table) > dialect.lines:
             return None
         for column, values in zip(columns, table.columns, strict=True):

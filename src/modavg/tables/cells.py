@@ -26,7 +26,7 @@ def number_pattern(mark: str) -> str:
         f"[1-9][0-9]{{0,2}}(?:[{between}][0-9]{{3}})+" for between in (grouping, SPACERS)
     )
     digits = f"(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
-    return f"^[-+−]?(?:{digits}(?:[eE][-+−]?[0-9]{{1,3}})?|[iI]nf)$"
+    return f"^[-+−]?(?:{digits}(?:[eE][-+−]?[0-9]{{1,3}})?|(?i:inf|infinity))$"
 
 
 ANY_NUMBER = f"^\\x00|{number_pattern('.')}|{number_pattern(',')}"

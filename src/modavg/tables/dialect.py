@@ -6,13 +6,16 @@ from typing import IO
 
 import charset_normalizer
 import clevercsv
+import numpy as np
 
 from modavg.errors import ModavgError
 from modavg.tables import limits
+from modavg.tables.cells import is_text
 
 _SAMPLE_BYTES = 1 << 16
 _SAMPLE_LINES = 60
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
+_NARROW = ["utf_8", "cp1252", "cp1251"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -45,7 +48,7 @@ def detect(file: IO[bytes]) -> Dialect:
     found = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
     return Dialect(
         encoding=encoding,
-        delimiter=(found and found.delimiter) or _only_column(sample),
+        delimiter=_delimiter(found and found.delimiter, sample),
         quote="'" if found and found.quotechar == "'" and sample.startswith("'") else '"',
         escape="\\" if found and found.escapechar == "\\" and '\\"' in sample else None,
         lines=lines,
@@ -65,19 +68,23 @@ def _encoding(sample: bytes) -> str:
     if len(sample) == _SAMPLE_BYTES and b"\0" not in sample:
         # A character cut in two would rule UTF-8 out.
         sample = sample.rstrip(bytes(range(128, 256)))
-    best = charset_normalizer.from_bytes(
-        sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    ).best()
+    candidates = _WIDE if b"\0" in sample else _NARROW
+    matches = charset_normalizer.from_bytes(
+        sample, cp_isolation=candidates, threshold=1.0, preemptive_behaviour=False
+    )
+    best = matches.best()
     if best is None:
         raise not_text()
-    return "utf-8-sig" if best.encoding == "utf_8" else best.encoding
+    # A table has too little prose to rank by, and bytes are never valid UTF-8 by chance.
+    is_utf8 = any("utf_8" in match.could_be_from_charset for match in matches)
+    return "utf-8" if is_utf8 else best.encoding
 
 
 def _survey(file: IO[bytes]) -> tuple[int, bytes]:
     """A bound on the number of lines, and the first lines that are not ASCII."""
     lines, accented = 1, b""
     while block := file.read(limits.MAX_LINE_BYTES):
-        ends = block.count(b"\n") or block.count(b"\r")
+        ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10)) or block.count(b"\r")
         if not ends:
             limits.check(len(block) + 1, limits.MAX_LINE_BYTES, "bytes in one line")
         lines += ends
@@ -95,6 +102,9 @@ def _sample(text: str) -> str:
     return re.sub(r" ?([,;\t|]) ?", r"\1", re.sub(" +", " ", sample))
 
 
-def _only_column(sample: str) -> str:
-    """A delimiter under which the header stays one cell, and 1,5 one number."""
-    return "," if "," in sample.partition("\n")[0] else "\t"
+def _delimiter(found: str | None, sample: str) -> str:
+    """A tab for a file of one column, so that its header stays one cell and 1,5 one number."""
+    first, *rest = sample.split("\n")
+    if found and found != ",":
+        return found
+    return "," if "," in first or (found and any(map(is_text, rest))) else "\t"

@@ -1,0 +1,76 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from modavg.errors import ModavgError
+from modavg.tables import bulk, delimited, read_table
+
+N = 3200
+RNG = np.random.default_rng(0)
+DATA = pd.DataFrame(
+    {"g": RNG.choice(["a", "ö c", "None"], N), "x": RNG.normal(size=N), "k": RNG.poisson(4, N)}
+)
+DATA.loc[[5, N - 7], "x"] = np.nan
+TEXT = DATA.to_csv(index=False, lineterminator="\n")
+GERMAN = TEXT.replace(",", ";").replace(".", ",")
+
+
+def outcome(content):
+    try:
+        return read_table(io.BytesIO(content)).to_csv()
+    except ModavgError as error:
+        return error.cause
+
+
+@pytest.fixture(autouse=True)
+def many_blocks(monkeypatch):
+    monkeypatch.setattr(bulk, "_BLOCK_BYTES", 10_000)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT.encode(),
+        ("Title\n\n" + TEXT + "\n\n").replace("\n", "\r\n").encode("utf-16"),
+        GERMAN.encode("cp1252"),
+        DATA.to_csv().encode("utf-8-sig"),
+    ],
+    ids=["clean", "titled", "german", "row names"],
+)
+def test_regular_files_are_read_exactly_without_going_row_by_row(content, monkeypatch):
+    monkeypatch.delattr(delimited, "gather")
+    frame = read_table(io.BytesIO(content)).reset_index(drop=True)
+    pd.testing.assert_frame_equal(frame, DATA, check_exact=True)
+
+
+LATE = [
+    "\n,,\na,1,2\n",
+    "a,n.d.,2\n",
+    "a, 1.5 , NA \n",
+    "a,1\n",
+    "Footnote,,\n",
+    "Footnote\n",
+    "g,x,k\na,1,2\n",
+    'a,"1,500",2\n',
+    '"a\nb",1,2\n',
+    '"a,1,2\nb,1,2\n',
+    ' "a",1,2\n',
+    "Total,1,2\n",
+    "a,Infinity,2\n",
+    "a,1,0x1F\n",
+]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [TEXT + late for late in LATE]
+    + ["a;b\n" + "1;2\n" * N + late for late in ("1.500;2\n", "1,500;2\n", "1,5;2\n", "0x1F;2\n")]
+    + [GERMAN + "a;1.500;2\n", "a,b\n1,2\n" + "\n" * N, '"Two\nlines"\n' + TEXT],
+    ids=lambda text: repr(text[-18:]),
+)
+def test_late_surprises_give_the_row_by_row_result(text, monkeypatch):
+    quick = outcome(text.encode())
+    monkeypatch.setattr(delimited, "read_in_bulk", lambda *_: None)
+    assert quick.splitlines() == outcome(text.encode()).splitlines()
