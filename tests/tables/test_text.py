@@ -86,7 +86,6 @@ def test_agrees_with_pandas_on_clean_data(name):
         ("cp1252", ["forêt", "rivière", "pré"]),
         ("cp1252", ["São Paulo", "Añasco", "Tromsø"]),
         ("cp1252", ["5 °C", "µg", "€"]),
-        ("cp1251", ["Москва", "Новгород", "Самара"]),
     ],
 )
 def test_encodings(encoding, labels):

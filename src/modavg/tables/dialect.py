@@ -14,7 +14,8 @@ from modavg.tables.cells import is_text
 
 _SAMPLE_BYTES = 1 << 16
 _SAMPLE_LINES = 60
-_NARROW = ["utf_8", "cp1252", "cp1251"]
+# Given more code pages, a few labels are too little to choose by, and Köln becomes Kцln.
+_NARROW = ["utf_8", "cp1252"]
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]")
 

@@ -31,7 +31,9 @@ def among(column: pa.ChunkedArray, spellings: Iterable[str]) -> pa.ChunkedArray:
 def numeric_cells(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """The column with missing values as nulls, if at least half of the rest are numbers."""
     cells = _without_sign(pc.if_else(among(column, MISSING_NUMBER), None, column))
-    numbers = pc.sum(pc.match_substring_regex(cells, ANY_NUMBER), min_count=0).as_py()
+    # Values under a detection limit can outnumber the measured ones.
+    numeric = pc.match_substring_regex(cells, f"{ANY_NUMBER}|^[<>≤≥] ?[0-9.,]+$")
+    numbers = pc.sum(numeric, min_count=0).as_py()
     return cells if 2 * numbers >= len(cells) - cells.null_count else None
 
 
