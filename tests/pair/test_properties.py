@@ -112,3 +112,12 @@ def test_search_finds_the_lower_of_two_dips_and_a_corner():
 def test_a_function_as_criterion(exp):
     own = NestedPair(m=44, p=16, rho=0.9599, criterion=lambda x, y: exp(y) / (1 + x) ** 30)
     assert own.min_coverage(method="mata").coverage == pytest.approx(0.889849666, abs=1e-8)
+
+
+@given(sizes, st.floats(0, 0.999), methods, st.sampled_from([1, 8, 14]))
+@settings(max_examples=20)
+def test_a_long_curve_equals_its_points(m, rho, method, reach):
+    pair, gamma = NestedPair(m=m, p=4, rho=rho), np.linspace(0, reach, 150)
+    for function in (pair.coverage, pair.scaled_expected_length):
+        points = function(gamma[::7], method=method)
+        assert_allclose(function(gamma, method=method)[::7], points, rtol=0, atol=2e-9)

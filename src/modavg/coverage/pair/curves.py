@@ -13,14 +13,15 @@ from modavg.arrays import Floats
 from modavg.coverage.pair import inner, outer
 from modavg.coverage.pair.limit_table import LimitTable, tabulate
 from modavg.coverage.pair.models import TwoModels
-from modavg.coverage.pair.panels import inaccurate
+from modavg.coverage.pair.panels import coefficients, inaccurate, rule
 from modavg.coverage.pair.search import minimise
 from modavg.errors import ModavgError
 from modavg.intervals import Method
 from modavg.intervals.student import beyond, quantile
+from modavg.numerics import chebyshev
 
 TOLERANCE = 5e-10  # on a panel; a curve has a few panels that come near it
-ORDER = 34  # Gauss nodes on each piece of the inner integral
+ORDER = 30  # Gauss nodes on each piece of the inner integral
 
 _LARGEST_GAMMA = 1e125  # the table of limits ends a little further out
 _MOST_BLUR = 1e-8
@@ -28,6 +29,8 @@ _SETTLED = 2e-9
 _ABOVE_ZERO = 1e-100
 _MOST_GRID = 5000
 _GRID_STEP = 0.35
+# A series of this many terms is tried for a curve that spans so many standard deviations of γ̂.
+_TERMS, _SPAN = 64, 12.0
 _LEAST_COVERAGE = 0.01  # below it, a length scaled by it would lose its digits
 
 
@@ -63,11 +66,25 @@ class Curves:
         far = outer.support(np.minimum(size, 1e200), m)[0] > self._settled
         if np.any(size[~far] > _LARGEST_GAMMA):
             raise inaccurate("the submodel still moves the limits where |γ| exceeds 10^125")
-        signed = np.concatenate([size[~far], -size[~far]])
-        halves = outer.integrate(f, signed, m, self._breaks, self._tolerance)
         result = np.full(len(gamma), at_infinity)
-        result[~far] = halves.reshape(2, -1).sum(axis=0)
+        result[~far] = self._along(f, size[~far])
         return result
+
+    def _integrals(self, f: outer.Integrand, size: Floats) -> Floats:
+        signed = np.concatenate([size, -size])
+        halves = outer.integrate(f, signed, self._models.m, self._breaks, self._tolerance)
+        return halves[: len(size)] + halves[len(size) :]
+
+    def _along(self, f: outer.Integrand, size: Floats) -> Floats:
+        """Many points of a smooth curve come from its Chebyshev series, if that converges."""
+        m = self._models.m
+        xi = outer.stabilised(size, m)
+        if len(size) > 1.5 * _TERMS and self._models.s > 0.1 and 0 < np.ptp(xi) <= _SPAN:
+            nodes = outer.unstabilised(xi.min() + np.ptp(xi) * rule(_TERMS).nodes, m)
+            series = coefficients(self._integrals(f, nodes)[None])[0]
+            if np.abs(series[-8:]).max() < self._tolerance / 5:
+                return chebyshev.evaluate(series, (xi - xi.min()) / np.ptp(xi))
+        return self._integrals(f, size)
 
     def _coverage(self, table: LimitTable, gamma: Floats) -> Floats:
         def miss(tau: Floats, x: Floats, gamma: Floats, scale: Floats) -> Floats:
