@@ -3,8 +3,8 @@
     python benchmarks/glm_coverage.py [--draws N]
 
 Four normal predictors have correlation 0.7, and all 16 subsets are weighted by AICc. The target is
-the coefficient of x1. Those of x2, x3 and x4 are about 1.5 standard errors from 0 at every n, which
-is where averaging does harm.
+the coefficient of x1. Those of x2, x3 and x4 shrink as 1/√n, so they stay hard to tell from 0,
+which is where averaging does harm.
 """
 
 import argparse

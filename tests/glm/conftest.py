@@ -5,7 +5,7 @@ from scipy import special
 
 
 def _made_up(family, seed=0, n=120):
-    """Data on which every link of the family has a fit. `y` goes with offset `o` and weights `w`."""
+    """Data that every link of the family can fit, with an offset `o` and weights `w`."""
     rng = np.random.default_rng(seed)
     x, z = rng.uniform(-1, 1, (2, n))
     group = rng.permutation(np.arange(n) % 3)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 import modavg as ma
 from modavg.engines.glm import is_binary
@@ -181,3 +181,45 @@ def test_bad_input_is_named(y, options, message):
 def test_names_of_families_are_read_leniently():
     assert is_binary("Quasi_Binomial")
     assert not any(map(is_binary, ["Negative Binomial", "neg-bin", "Gamma", "gaussian"]))
+
+
+def test_negative_binomial_counts_over_five_orders_of_magnitude():
+    y = np.array([6013, 198, 1150, 798679, 227331, 11290, 59, 32, 32, 2728206])
+    fit = ma.all_subsets("y ~ 1", {"y": y}, family="negative_binomial")
+
+    def loss(theta):
+        return -stats.nbinom.logpmf(y, theta, theta / (theta + y.mean())).sum()
+
+    best = optimize.minimize_scalar(loss, bounds=(0.01, 1), options={"xatol": 1e-8})
+    assert fit.fitted.engine.theta == pytest.approx(best.x, rel=1e-4)
+    assert fit.models()["loglik"].iloc[0] == pytest.approx(-best.fun, abs=1e-6)
+
+
+def test_a_fit_on_a_lower_peak_is_refused():
+    """With the identity link, a very skewed gamma response has a likelihood with many peaks."""
+    causes = []
+    for seed in range(45, 135):
+        rng = np.random.default_rng(seed)
+        data = {"y": rng.gamma(0.4, size=12), "x": rng.normal(size=12), "z": rng.normal(size=12)}
+        try:
+            fit = ma.all_subsets("y ~ x + z", data, family="gamma", link="identity")
+        except ma.ModavgError as error:
+            causes.append(error.cause)
+        else:
+            models = fit.models().sort_values("n_params")
+            assert models["loglik"].iloc[-1] >= models["loglik"].max() - 1e-4
+    assert any("several peaks" in cause for cause in causes)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+@settings(max_examples=25)
+@given(seed=st.integers(0, 10**6))
+def test_a_nearly_empty_level_beside_huge_counts_is_not_separation(family, seed):
+    rng = np.random.default_rng(seed)
+    x, group = rng.normal(size=90), np.arange(90) % 3
+    y = rng.poisson(np.exp(np.array([2, -4, 8])[group] + x) * rng.gamma(2, 0.5, 90))
+    y[1] += 1
+    fit = ma.all_subsets("y ~ x + C(g)", {"y": y, "x": x, "g": group}, family=family)
+    by_level = fit.model(int((fit.models()["terms"] == ("C(g)",)).argmax()) + 1)
+    found = by_level.predict({"x": [0, 0, 0], "g": [0, 1, 2]})["estimate"]
+    np.testing.assert_allclose(found, y.reshape(30, 3).mean(axis=0), rtol=1e-7)

@@ -7,10 +7,13 @@ from modavg.design import Design
 from modavg.engines.glm.likelihood import BINOMIAL, GAMMA
 from modavg.engines.glm.problem import Fits, Problem
 from modavg.engines.least_squares import aliasing_error
+from modavg.engines.records import PART
 from modavg.errors import ModavgError, listing
+from modavg.space import NONE
 
 _NEGLIGIBLE = 1e-4  # of the largest entry of a direction
 _NEARLY_ALIASED = 1e-4  # least singular value of columns of unit length
+_SLACK = 1e-4  # in −2ℓ
 _REMEDY = "Merge sparse levels, leave out those rows or that term, or use fewer terms."
 
 
@@ -52,6 +55,24 @@ def explain(design: Design, problem: Problem, member: Bools) -> ModavgError:
         f"The fit of {model} did not converge." + _constant_level(design, problem, member),
         "Look for extreme values in these terms, the offset and the weights, or use fewer terms.",
     )
+
+
+def check_nesting(design: Design, problem: Problem, misfits: Floats) -> None:
+    """Refuse a fit that one with a term fewer beats: it has stopped on a lower peak."""
+    space = problem.space
+    for first in range(0, space.n_models, PART):
+        ranks = np.arange(first, min(first + PART, space.n_models))
+        held = space.members(ranks)
+        for term in range(space.n_terms):
+            smaller = space.ranks(held & (np.arange(space.n_terms) != term))
+            beaten = (smaller != NONE) & (misfits[smaller] < misfits[ranks] - _SLACK)
+            if beaten.any():
+                terms = [design.terms[i].name for i in np.flatnonzero(held[beaten.argmax()])]
+                raise ModavgError(
+                    f"With the {problem.link.name} link, the likelihood of the model with "
+                    f"{listing(terms)} has several peaks, and its fit did not reach the highest.",
+                    'Use link="log", under which there is one peak.',
+                )
 
 
 def _smallest_failure(design: Design, problem: Problem, member: Bools) -> Fits:

@@ -22,7 +22,7 @@ from modavg.engines.glm.candidates import (
     fit_all,
     perfect,
 )
-from modavg.engines.glm.diagnosis import explain
+from modavg.engines.glm.diagnosis import check_nesting, explain
 from modavg.engines.glm.draws import Draws, draw, stored
 from modavg.engines.glm.families import Family, family_named, link_named
 from modavg.engines.glm.problem import Fits, Problem, prepare
@@ -302,4 +302,7 @@ def fit_glm(
         candidates = fit_all(Candidates(problem, weighting, start, c_hat))
     except FailedFitError as failure:
         raise explain(design, problem, failure.member) from None
+    concave = not connection.bounded or law.code == likelihood.POISSON or problem.rows.canonical
+    if not concave and candidates.misfits is not None:
+        check_nesting(design, problem, candidates.misfits)
     return GlmEngine(space, weighting, design, candidates, whole, obstacle)

@@ -85,20 +85,22 @@ def apply_inverse_link(link: int, eta: Floats, means: Floats, slopes: Floats) ->
 def _family_terms(
     family: int, kappa: float, y: Lanes, mu: Lanes, rest: Lanes
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """y − μ, V, V′ and the loss; for the negative binomial, only its term in ln(y/μ)."""
+    """y − μ, V, V′ and the loss; for the negative binomial, without −θ·ln((y + θ)/(μ + θ))."""
     if family <= BINOMIAL:
         if family == BERNOULLI:
             loss = -log(where(y > 0.5, mu, rest))
         else:
             loss = -(y * log(mu) + (1.0 - y) * log(rest))
         return y * rest - (1.0 - y) * mu, mu * rest, rest - mu, loss
+    if kappa > 0:
+        # y·ln[y(μ + θ)/(μ(y + θ))], in a form that does not cancel for large counts.
+        first = y * log1p(max((y - mu) / (mu + kappa * y * mu), 2e-16 - 1.0))
+        return y - mu, mu + kappa * mu * mu, 1.0 + 2.0 * kappa * mu, first
     ratio = y / mu
     log_ratio = log(max(ratio, 1e-300))
     if family == GAMMA:
         return y - mu, mu * mu, 2.0 * mu, ratio - 1.0 - log_ratio
-    if kappa == 0:
-        return y - mu, mu, 0.0 * mu + 1.0, y * log_ratio - (y - mu)
-    return y - mu, mu + kappa * mu * mu, 1.0 + 2.0 * kappa * mu, y * log_ratio
+    return y - mu, mu, 0.0 * mu + 1.0, y * log_ratio - (y - mu)
 
 
 @kernel
@@ -132,7 +134,7 @@ def row_terms(
             per_sum = 1.0 / (mu + theta)
             x = residual * per_sum
             log_x = where(x > -0.5, log1p(x), log((y + theta) * per_sum))
-            loss -= (y + theta) * log_x
+            loss -= theta * log_x
             first += w * theta * (x - log_x)
             second -= w * theta * theta * x * x / (y + theta)
             store(out, CROSS * stride + i, pull * gain * mu * per_sum)

@@ -30,7 +30,7 @@ _LEAST_PIVOT = 1e-11  # the share of a column's information that the earlier one
 _NEAR, _DONE = 1e-9, 1e-16
 # With separation the weighted step vanishes, but the plain one stays longer than this.
 _STILL = 1e-6
-_MOST_PASSES, _MOST_HALVINGS, _MOST_STALLS = 400, 60, 4
+_MOST_PASSES, _MOST_HALVINGS, _MOST_STALLS = 400, 60, 6
 _LEAST_EXCESS = 1e-6  # κ·max(y) below this is a Poisson fit
 
 
@@ -212,14 +212,25 @@ def _newton(
     p, free = len(work.root), math.isnan(level)
     met = was_met = free
     expected, halvings, stalls = rows.canonical, _MOST_HALVINGS, 0
-    best, ceiling, change, base = np.inf, 1e300, 0.0, kappa
+    best, ceiling, change, base, reach = np.inf, 1e300, 0.0, kappa, 2 * rows.unit
     for _ in range(_MOST_PASSES):
         loss, pearson, slope, bend = _evaluate(rows, y, k, kappa, expected, work)
         if kappa > 0:
             more = count_terms(counts, kappa)
             loss, slope, bend = loss + more[0], slope + more[1], bend + more[2]
-        if not loss <= ceiling:
-            if halvings == _MOST_HALVINGS:
+        sound, scale = loss <= ceiling, 0.0 if k else float(len(y))
+        if sound:
+            best = loss if met else best
+            for j in range(k):
+                scale += work.information[j, j] * rows.unit**2 / k
+            ridge = 0.0 if free else 1e-13 * k * abs(scale) / rows.unit**2
+            sound = _cholesky(pointer(work.information), pointer(work.root), k, p, ridge)
+            if not sound and not expected:
+                expected = True
+                continue
+            stalls += not sound
+        if not sound:  # the loss rose, or the step ended where the likelihood is flat
+            if halvings == _MOST_HALVINGS or stalls >= _MOST_STALLS:
                 break
             for j in range(k):
                 step[j] /= 2
@@ -227,20 +238,12 @@ def _newton(
             halvings, change, met = halvings + 1, change / 2, was_met
             kappa = base * math.exp(change)
             continue
-        if k == 0 and kappa == 0:
-            return SOUND, loss, pearson, kappa
-        best, scale = loss if met else best, 0.0 if k else float(len(y))
-        for j in range(k):
-            scale += work.information[j, j] * rows.unit**2 / k
-        ridge = 0.0 if free else 1e-13 * k * abs(scale) / rows.unit**2
-        if not _cholesky(pointer(work.information), pointer(work.root), k, p, ridge):
-            if expected:
-                break
-            expected = True
-            continue
         gap = level - _dot(pointer(work.vectors[_TARGET]), beta, k)
         change, gain = _step(work, k, gap, slope, bend, kappa * rows.largest < 0.3)
+        share = min(reach / math.sqrt(_dot(step, step, k)), 1.0) if met else 1.0
+        change, reach = change * share, reach * 2 if share < 1 else reach
         for j in range(k):
+            step[j] *= share
             beta[j] += step[j]
         base, kappa = kappa, kappa * math.exp(change)
         if met and not free and gain <= _NEAR * scale / 100:
@@ -249,8 +252,9 @@ def _newton(
             if _dot(step, step, k) <= (_STILL * rows.unit) ** 2:
                 return SOUND, loss, pearson, kappa
             stalls += 1
-        if stalls == _MOST_STALLS or loss < rows.least_loss:
+        if stalls >= _MOST_STALLS or loss < rows.least_loss:
             break
+        # A step may raise the loss by its rounding error, or by anything to meet the constraint.
         ceiling = loss + 1e-13 * (scale + 10 * abs(loss)) if met else 1e300
         if change < 0 and kappa * rows.largest < _LEAST_EXCESS:
             kappa = 0.0
