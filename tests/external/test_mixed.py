@@ -118,9 +118,21 @@ def test_profile_limits_solve_the_averaged_likelihood_ratio():
 def test_the_large_sample_form_is_the_global_fit_even_when_it_is_no_candidate():
     fit = ma.all_subsets(FORMULA, ORTHODONT, max_terms=1)
     whole = ma.all_subsets(FORMULA, ORTHODONT, keep=["age", "Sex"])
-    pd.testing.assert_frame_equal(
-        fit.coefficients(method="global"), whole.coefficients(method="selected"), rtol=1e-8
-    )
+    ours, expected = fit.coefficients(method="global"), whole.coefficients(method="selected")
+    pd.testing.assert_frame_equal(ours.iloc[:, :2], expected.iloc[:, :2], rtol=1e-8)
+
+
+@pytest.mark.parametrize("method", ["global", "mirror"])
+def test_a_balanced_design_gets_the_exact_intervals_of_the_analysis_of_variance(method):
+    fit = ma.all_subsets(FORMULA, ORTHODONT, keep=["age", "Sex"])
+    means = ORTHODONT.groupby(["Subject", "Sex"], as_index=False)["distance"].mean()
+    for name, formula, data in [
+        ("Sex[T.Male]", "distance ~ Sex", means),
+        ("age", "distance ~ age + Subject", ORTHODONT),
+    ]:
+        ours = fit.interval(name, method=method)
+        exact = ma.all_subsets(formula, data).interval(name, method="global")
+        assert (ours.lower, ours.upper) == pytest.approx((exact.lower, exact.upper), rel=1e-7)
 
 
 def test_coverage_and_pickling():

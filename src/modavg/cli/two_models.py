@@ -7,7 +7,7 @@ from typing import Any
 
 from modavg.cli import streams
 from modavg.coverage.pair import NestedPair
-from modavg.coverage.wording import percent
+from modavg.coverage.promise import percent
 from modavg.errors import ModavgError
 from modavg.intervals import METHODS, alpha_of, method_named
 from modavg.report import destination, export, numerals, text

@@ -1,5 +1,6 @@
 """The global least-squares fit: a QR factor of the centred, scaled design, and its checks."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,12 +8,16 @@ import numpy as np
 
 from modavg.arrays import Floats, Ints
 from modavg.errors import ModavgError, listing
+from modavg.numerics.jit import kernel
+from modavg.numerics.lanes import WIDTH, load, pointer, store, total
+from modavg.numerics.tiles import n_chunks, scratch
 
 # A column that keeps less than this share of its length beside the others has lost too many
 # digits: of its spread to the arithmetic, or of its raw size to the rounding of the data.
 _LEAST_OF_SPREAD = 1e-9
 LEAST_OF_SIZE = 1e-13
-_CELLS = 2**16  # in the rows that are factorised at a time
+_NOTHING_LEFT = 1e-280  # a sum of squares whose reciprocal would be near overflow
+_CELLS = 2**15  # in the rows that are factorised at a time
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,34 @@ def aliasing_error(names: list[str]) -> ModavgError:
     )
 
 
+@kernel
+def _absorb(triangle: Floats, columns: Floats) -> None:
+    """Update a QR factor with more rows, held column by column, by Householder reflections.
+
+    LAPACK's threads make a tall, thin QR many times slower when the cores are busy.
+    """
+    (width, length), data = columns.shape, pointer(columns)
+    for j in range(width):
+        pivot = scale = 0.0
+        for k in range(j, width):
+            lanes = 0.0
+            for i in range(0, length, WIDTH):
+                lanes += load(data, j * length + i) * load(data, k * length + i)
+            inner = total(lanes)
+            if k == j:
+                if inner < _NOTHING_LEFT:
+                    break
+                norm = math.copysign(math.sqrt(triangle[j, j] ** 2 + inner), triangle[j, j])
+                pivot, triangle[j, j] = triangle[j, j] + norm, -norm
+                scale = 1 / (norm * pivot)
+                continue
+            amount = scale * (pivot * triangle[j, k] + inner)
+            triangle[j, k] -= amount * pivot
+            for i in range(0, length, WIDTH):
+                value = load(data, k * length + i) - amount * load(data, j * length + i)
+                store(data, k * length + i, value)
+
+
 def factor(
     matrix: Floats,
     response: Floats,
@@ -111,22 +144,21 @@ def factor(
 ) -> Factor:
     """Factorise with the columns in `order`. An intercept is column 0, and stays first."""
     n, p = matrix.shape
-    mass = n if weights is None else weights.sum()
-    centre = np.zeros(p + 1)
+    share = np.ones(n) if weights is None else np.array(weights, dtype=float)
+    mass, centre = share.sum(), np.zeros(p + 1)
     if intercept:
-        share = np.full(n, 1 / n) if weights is None else weights / mass
-        centre[1:p], centre[p] = (share @ matrix)[order[1:]], share @ response
-    rows: Any = np.zeros((p + 1, p + 1))
-    step = max(_CELLS // (p + 1), 8 * p)
+        centre[1:p] = np.einsum("i,ij->j", share, matrix)[order[1:]] / mass
+        centre[p] = np.einsum("i,i->", share, response) / mass
+    rows, step = np.zeros((p + 1, p + 1)), max(_CELLS // (p + 1) // WIDTH, 8) * WIDTH
     for first in range(0, n, step):
-        some = slice(first, first + step)
-        stacked = np.empty((p + 1 + len(response[some]), p + 1), order="F")
-        stacked[: p + 1], new = rows, stacked[p + 1 :]
-        new[:, :p], new[:, p] = matrix[some, order], response[some]
-        new -= centre
+        some, count = slice(first, first + step), min(step, n - first)
+        columns = scratch("qr", p + 1, n_chunks(count) * WIDTH)
+        columns[:p, :count], columns[p, :count] = matrix.T[order, some], response[some]
+        columns[:, :count] -= centre[:, None]
+        columns[:, count:] = 0
         if weights is not None:
-            new *= np.sqrt(weights[some, None])
-        rows = np.linalg.qr(stacked, mode="r")
+            columns[:, :count] *= np.sqrt(share[some])
+        _absorb(rows, columns)
     length: Any = np.linalg.norm(rows, axis=0)
     raw_length = np.hypot(length, np.sqrt(mass) * centre)
     length[p], length[length == 0] = 1, 1

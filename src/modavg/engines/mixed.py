@@ -25,6 +25,7 @@ from modavg.engines.external.engine import (
 )
 from modavg.engines.external.library import quiet, statsmodels
 from modavg.engines.external.likelihood import Likelihood, NoMaximumError, Point
+from modavg.engines.external.strata import Strata
 from modavg.engines.least_squares import Factor, perfect_fit_error
 from modavg.engines.linear import factor_design, global_obstacle, layout
 from modavg.errors import ModavgError, listing
@@ -174,7 +175,8 @@ def _notes(design: Design, points: list[Point], groups: int) -> tuple[str, ...]:
     ]
     if groups < _FEW_GROUPS:
         notes.append(
-            f"With only {groups} groups, intervals for what varies between groups are too short."
+            f"With only {groups} groups, the mirror and global intervals are widened by "
+            "Satterthwaite's degrees of freedom. The other methods make no such allowance."
         )
     singular = sum(np.linalg.svd(p.spread, compute_uv=False)[-1] < _BOUNDARY for p in points)
     if singular:
@@ -201,10 +203,11 @@ def fit_mixed(design: Design, space: Space, criterion: Criterion) -> Engine:
     starts = range(0, len(held), _MODELS_IN_TASK)
     tasks = ((data, held[start : start + _MODELS_IN_TASK]) for start in starts)
     fits, points = map(list, zip(*chain(*parallel.run(_task, tasks, len(starts))), strict=True))
-    form = None
+    form = strata = None
     if obstacle is None:
         try:
-            whole = fits[0] if held[0].all() else _fit(data, np.arange(p))[0]
+            whole, point = (fits[0], points[0]) if held[0].all() else _fit(data, np.arange(p))
+            strata = Strata.of(data.likelihood, point, data.units)
             form = wald_form(whole, factor, space, tree, criterion, n)
         except ModavgError as error:
             obstacle = error
@@ -212,4 +215,4 @@ def fit_mixed(design: Design, space: Space, criterion: Criterion) -> Engine:
     stack = Fits.of(fits, p, profiler=profiler)
     weighting = likelihood_weighting(criterion, n, stack.n_params)
     labels = Labels(notes=_notes(design, points, len(data.likelihood.a)))
-    return HeldEngine(space, weighting, stack, factor, labels, form, obstacle)
+    return HeldEngine(space, weighting, stack, factor, labels, form, obstacle, small_sample=strata)

@@ -45,7 +45,7 @@ def _over_models(engine: Engine, task: Callable[[int, int], T]) -> Iterator[T]:
 
 
 def _merged(top: int, pieces: list[Ranking]) -> Ranking:
-    arrays = (np.concatenate([piece[i] for piece in pieces]) for i in range(4))  # type: ignore[misc]
+    arrays = (np.concatenate([piece[i] for piece in pieces]) for i in range(4))
     log_total = float(np.logaddexp.reduce([piece.log_total for piece in pieces]))
     whole = Ranking._make([*arrays, log_total, sum(piece.count for piece in pieces)])
     return whole._select(np.argsort(-whole.log_weight, kind="stable")[:top])

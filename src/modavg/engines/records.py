@@ -168,6 +168,8 @@ class Records:
     wald: "Records | None" = None  # the mirror's records, where the models are not linear
     conditional: bool = False  # leave out the models without the target
     floor: Floats | None = None  # by problem: leave out the models with no more log weight
+    # Rows (df, factor) by problem: the global pivot is not normal, but factor × a t variable.
+    small_sample: Floats | None = None
     cost: int = 1  # the work to make one record, against a linear model's
     refit_cost: int = 1  # the same for one signed root
 
@@ -190,6 +192,7 @@ class Records:
             global_fit=self.global_fit and self.global_fit.take(problems),
             wald=self.wald and self.wald.take(problems),
             floor=None if self.floor is None else self.floor[problems],
+            small_sample=None if self.small_sample is None else self.small_sample[:, problems],
         )
 
     def averaging(self, *, conditional: bool) -> "Records":

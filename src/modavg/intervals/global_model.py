@@ -2,8 +2,8 @@
 
 from modavg.arrays import Floats
 from modavg.engines.records import Records
-from modavg.intervals.method import Intervals, Method
-from modavg.intervals.student import beyond, quantile
+from modavg.intervals.method import Intervals, Method, around_global
+from modavg.intervals.student import quantile
 
 
 class GlobalModel(Method):
@@ -14,10 +14,6 @@ class GlobalModel(Method):
         return self.global_fit(records)[:2]
 
     def interval(self, records: Records, alpha: float) -> Intervals:
-        estimate, std_error, df = self.global_fit(records)
-        half = quantile(df, alpha / 2) * std_error
-        return Intervals(estimate, std_error, estimate - half, estimate + half)
-
-    def p_value(self, records: Records, value: float) -> float:
-        estimate, std_error, df = self.global_fit(records)
-        return float(2 * beyond(df, abs(estimate[0] - value) / std_error[0]))
+        fit = self.global_fit(records)
+        t = quantile(fit.df, alpha / 2)
+        return Intervals(fit.estimate, fit.std_error, *around_global(records, fit, t, t))

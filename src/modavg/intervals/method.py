@@ -10,6 +10,7 @@ from modavg.arrays import Bools, Floats, Ints
 from modavg.engines.records import GlobalFit, Records
 from modavg.errors import ModavgError
 from modavg.intervals.moments import moments
+from modavg.intervals.student import beyond, quantile
 from modavg.numerics.roots import find_root
 
 # Tail areas are exact to about 1e-15, which leaves five digits here.
@@ -21,6 +22,16 @@ class Intervals(NamedTuple):
     std_error: Floats
     lower: Floats
     upper: Floats
+
+
+def around_global(
+    records: Records, fit: GlobalFit, below: Floats | float, above: Floats | float
+) -> tuple[Floats, Floats]:
+    """Limits at these values of the global pivot, or at those with their tail areas."""
+    if records.small_sample is not None:
+        df, factor = records.small_sample
+        below, above = (factor * quantile(df, beyond(fit.df, t)) for t in (below, above))
+    return fit.estimate - below * fit.std_error, fit.estimate + above * fit.std_error
 
 
 def alpha_of(level: float) -> float:

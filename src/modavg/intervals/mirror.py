@@ -13,7 +13,7 @@ import numpy as np
 from modavg.arrays import Bools, Floats, Ints
 from modavg.engines.records import Block, GlobalFit, Records, new_summary, total_of, total_weight
 from modavg.errors import ModavgError
-from modavg.intervals.method import Intervals, Method
+from modavg.intervals.method import Intervals, Method, around_global
 from modavg.intervals.mirror_path import Path, Reflection, partner, path, reflect
 from modavg.intervals.student import quantile
 from modavg.numerics.jit import kernel
@@ -142,14 +142,14 @@ class Mirror(Method):
         return whole, self.global_fit(whole)
 
     def limits(self, records: Records, alpha: float) -> tuple[Floats, Floats]:
-        records, fit = self._prepare(records, alpha)
-        count = records.n_problems
+        whole, fit = self._prepare(records, alpha)
+        count = whole.n_problems
         owner, side = np.tile(np.arange(count), 2), np.repeat([1.0, -1.0], count)
-        sums = records.fold(total_weight)
+        sums = whole.fold(total_weight)
         total_of(sums)
-        test = _Test(records, fit, owner, side, _log_total(sums)[owner])
+        test = _Test(whole, fit, owner, side, _log_total(sums)[owner])
         t = _Search(test, path(fit.df, alpha)).limits()
-        return fit.estimate - t[:count] * fit.std_error, fit.estimate + t[count:] * fit.std_error
+        return around_global(records, fit, t[:count], t[count:])
 
     def interval(self, records: Records, alpha: float) -> Intervals:
         limits = self.limits(records, alpha)

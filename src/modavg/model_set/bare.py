@@ -7,7 +7,7 @@ import numpy as np
 
 from modavg import criteria
 from modavg.arrays import Floats
-from modavg.coverage import wording
+from modavg.coverage.promise import Promise
 from modavg.design.limits import MAX_MAGNITUDE
 from modavg.engines.records import Records, Stored
 from modavg.errors import ModavgError
@@ -62,7 +62,7 @@ def average(
         target="average",
         scale="response",
         defaults={},
-        _coverage=partial(wording.nominal, level, None),
+        _coverage=partial(Promise, level),
     )
 
 

@@ -46,7 +46,7 @@ def _limit(design: Design, normal: bool, executor: Executor | None) -> Limit:
     return Limit(2**32 if normal else 2**24, _EXECUTOR)
 
 
-def _engine(
+def fit_engine(
     design: Design, space: Space, criterion: Criterion, family: str, link: str | None
 ) -> Engine:
     if design.groups is not None:
@@ -114,7 +114,7 @@ def all_subsets(
     rules = keep, min_terms, max_terms, requires, exclude, together, max_correlation, predicate
     space = Choices(*rules).space(design, _limit(design, _is_normal(family, link), executor))
     with parallel.job("Fitting", executor):
-        engine = _engine(design, space, criterion, family, link)
+        engine = fit_engine(design, space, criterion, family, link)
         return ModelSet(Fitted.of(design, engine, call=call, executor=executor))
 
 
@@ -140,7 +140,7 @@ def candidates(
         given = [str(name) for name in formulas]
         names = tuple(given[i] for i in np.argsort(space.ranks(members)))
     with parallel.job("Fitting", executor):
-        engine = _engine(design, space, criterion, family, link)
+        engine = fit_engine(design, space, criterion, family, link)
         return ModelSet(Fitted.of(design, engine, names=names, call=call, executor=executor))
 
 
@@ -162,4 +162,4 @@ def constrained(
         raise ModavgError("A constrained model cannot have a random part.", "Take it out.")
     engine = fit_constrained(design, *parse_constraint(design, constraint), criterion)
     labels = {"term_names": (f"not ({constraint})",), "names": ("free", "constrained")}
-    return ModelSet(Fitted.of(design, engine, call=call, **labels))
+    return ModelSet(Fitted.of(design, engine, call=call, constraint=constraint, **labels))

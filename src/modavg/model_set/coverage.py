@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from modavg.arrays import Floats
-from modavg.coverage import search, wording
+from modavg.coverage import search
 from modavg.coverage.bound import Bound, lowest, strongest_pair
 from modavg.coverage.pair import NestedPair
+from modavg.coverage.promise import Promise, percent
 from modavg.coverage.simulation import Procedure, Simulation, check_draws, generator, simulate
 from modavg.design import Resolved
 from modavg.engines.sampler import Sampler
@@ -55,19 +56,22 @@ def coverage_bound(fitted: Fitted, request: Request, target: Resolved) -> Bound:
     return Bound(coverage, abs(two.rho), fitted.term_names[fitted.engine.space.order[level]], gamma)
 
 
-def ceiling(fitted: Fitted, request: Request, target: Resolved) -> float | None:
-    try:
-        return coverage_bound(fitted, request, target).coverage
-    except ModavgError:
-        return None
+def promise_of(fitted: Fitted, request: Request, target: Resolved | None = None) -> Promise:
+    level, exact = request.level, is_exact(fitted)
+    if request.method.holds_level:
+        return Promise(level, level, "guaranteed" if exact else "large-sample")
+    if target is not None:
+        with suppress(ModavgError):
+            # With only two linear models, the bound is the minimum itself.
+            kind = "exact" if exact and fitted.engine.space.n_models == 2 else "ceiling"
+            return Promise(level, coverage_bound(fitted, request, target).coverage, kind)
+    return Promise(level)
 
 
 def statement(fitted: Fitted, request: Request, target: Resolved) -> str:
     if fitted.only is not None:
-        return f"{wording.percent(request.level)} only if this model was chosen in advance"
-    if request.method.holds_level:
-        return wording.guaranteed(request.level, exact=is_exact(fitted))
-    return wording.nominal(request.level, ceiling(fitted, request, target))
+        return f"{percent(request.level)} only if this model was chosen in advance"
+    return str(promise_of(fitted, request, target))
 
 
 def _procedure(fitted: Fitted, request: Request) -> Procedure:
@@ -164,13 +168,6 @@ def worst_length(
     return WorstLength(*_worst(fitted, request, target, draws, seed, length=True))
 
 
-def _promise(fitted: Fitted, request: Request, target: Resolved) -> tuple[float, str]:
-    if request.method.holds_level:
-        return request.level, "guaranteed" if is_exact(fitted) else "large-sample"
-    most = ceiling(fitted, request, target)
-    return (math.nan, "unknown") if most is None else (most, "ceiling")
-
-
 def compare(
     fitted: Fitted,
     target: Resolved,
@@ -192,9 +189,9 @@ def compare(
         table = pd.DataFrame(rows, index=index, columns=inference.COLUMNS)
         length = table["upper"] - table["lower"]
         table["relative_length"] = length / length.get("global", math.nan)
-        table["coverage"], table["coverage_kind"] = zip(
-            *(_promise(fitted, request, target) for request in requests), strict=True
-        )
+        promises = [promise_of(fitted, request, target) for request in requests]
+        table["coverage"] = [promise.coverage for promise in promises]
+        table["coverage_kind"] = [promise.kind for promise in promises]
         if audit:
             at_fit = [simulate_coverage(fitted, each, target, seed=seed) for each in requests]
             worst = [worst_coverage(fitted, each, target, DRAWS, seed) for each in requests]

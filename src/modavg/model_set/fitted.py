@@ -25,6 +25,7 @@ class Fitted:
     term_names: tuple[str, ...]
     ranking: Ranking
     names: tuple[str, ...] | None = None  # of the candidates, by rank
+    constraint: str | None = None  # of `constrained`
     call: str = ""  # the Python that reproduces the fit, given `data`
     executor: Executor | None = field(default=None, compare=False)
     delta: float | None = None  # average only the models this close to the best

@@ -18,7 +18,7 @@ from modavg.engines.external.library import statsmodels
 from modavg.engines.external.reading import Reading, not_converged, read
 from modavg.engines.linear import factor_design
 from modavg.errors import ModavgError
-from modavg.model_set.build import _engine
+from modavg.model_set.build import fit_engine
 from modavg.model_set.fitted import Fitted
 from modavg.model_set.model_set import ModelSet
 from modavg.numerics.tiles import untiled
@@ -56,7 +56,7 @@ def from_statsmodels(
     ours = first.link_name in _OUR_LINKS.get(first.family, ())
     if ours and not apart and all(reading.plain for reading in readings):
         family = "quasi" * first.quasi + first.family
-        engine = _engine(design, space, criterion, family, first.link_name)
+        engine = fit_engine(design, space, criterion, family, first.link_name)
         _require_agreement(engine, readings, columns, len(design.column_names))
     else:
         _require_usable_as_given(first, design, apart)

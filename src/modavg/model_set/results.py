@@ -20,12 +20,12 @@ class Interval:
     target: str
     scale: str
     defaults: Mapping[str, object]
-    _coverage: Callable[[], str] = field(repr=False, compare=False)
+    _coverage: Callable[[], object] = field(repr=False, compare=False)
 
     @property
     def coverage(self) -> str:
         """What the interval covers, in words."""
-        return self._coverage()
+        return str(self._coverage())
 
     def __repr__(self) -> str:
         digits = significant_digits(self.estimate, self.std_error)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from modavg.errors import ModavgError
-from modavg.tables.output import FilePath, _check_target
+from modavg.tables.output import FilePath, check_target
 
 
 def check_file(path: FilePath, inputs: Sequence[FilePath] = ()) -> None:
@@ -14,7 +14,7 @@ def check_file(path: FilePath, inputs: Sequence[FilePath] = ()) -> None:
     shown = repr(os.fspath(path))
     try:
         target = Path(os.path.realpath(path))
-        _check_target(target, shown, inputs)
+        check_target(target, shown, inputs)
     except ModavgError:
         raise
     except (OSError, ValueError) as error:

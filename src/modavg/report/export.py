@@ -42,7 +42,7 @@ def _with_promises(estimates: Estimates) -> pd.DataFrame:
 def _target(found: Findings, comparison: Comparison) -> dict[str, object]:
     methods = _records(comparison.table, "method")
     for row in methods:
-        row["statement"] = comparison.promises[row["method"]].statement
+        row["statement"] = str(comparison.promises[row["method"]])
     chosen = next(row for row in methods if row["method"] == found.method)
     about = {"name": comparison.label, "scale": comparison.scale, "defaults": comparison.defaults}
     return {**about, **chosen, "methods": methods}

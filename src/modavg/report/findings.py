@@ -6,13 +6,14 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
+from modavg.coverage.promise import Promise
 from modavg.coverage.simulation import generator
 from modavg.design import Design, Rows, Target, as_frame, resolve
 from modavg.errors import ModavgError, unknown
 from modavg.intervals import METHODS, alpha_of, method_named
 from modavg.model_set import ModelSet
+from modavg.model_set.coverage import promise_of
 from modavg.model_set.inference import Request
-from modavg.report.promise import Promise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +82,7 @@ class Comparison:
             target, level=level, average=average, audit=options.audit, seed=options.seed
         )
         stated = zip(table.index, table["coverage"], table["coverage_kind"], strict=True)
-        promises = {name: Promise(level, *rest).sharpened(fit.fitted) for name, *rest in stated}
-        table["coverage_kind"] = [promise.kind for promise in promises.values()]
+        promises = {name: Promise(level, *rest) for name, *rest in stated}
         about = table.attrs
         defaults = {
             name: str(np.datetime64(round(value), "D")) if _is_day(fit.design, name) else value
@@ -149,7 +149,7 @@ def gather(fit: ModelSet, *targets: Target, new_rows: object = None, **given: ob
         options=options,
         method=request.method.name,
         fallback=fallback,
-        promise=Promise.of(fit.fitted, request),
+        promise=promise_of(fit.fitted, request),
         models=models,
         terms=fit.terms(),
         coefficients=coefficients,
@@ -170,7 +170,7 @@ def setting_of(fit: ModelSet) -> Setting:
         weighted=design.weights is not None,
         has_offset=design.offset is not None,
         criterion=fit.criterion,
-        constraint=_constraint(fit),
+        constraint=fit.fitted.constraint,
         rows=design.rows,
         n_models=fit.n_models,
         n_candidates=engine.space.n_models,
@@ -178,14 +178,6 @@ def setting_of(fit: ModelSet) -> Setting:
         overdispersion=fit.overdispersion,
         notes=engine.notes,
     )
-
-
-def _constraint(fit: ModelSet) -> str | None:
-    """A constrained fit has one term, named "not (constraint)", in place of the formula's."""
-    names = fit.fitted.term_names
-    if names == tuple(term.name for term in fit.design.terms):
-        return None
-    return names[0].removeprefix("not (").removesuffix(")")
 
 
 def coefficients_of(fit: ModelSet, request: Request) -> Estimates:
@@ -196,7 +188,7 @@ def coefficients_of(fit: ModelSet, request: Request) -> Estimates:
         term=np.array(_owners(design), dtype=object), under_interaction=design.under_interaction
     )
     promises = (
-        Promise.of(
+        promise_of(
             fit.fitted, request, None if request.method.holds_level else resolve(design, name)
         )
         for name in design.column_names
@@ -218,5 +210,5 @@ def predictions_of(fit: ModelSet, request: Request, new_rows: object) -> Estimat
     table = fit.predict(as_frame(new_rows), method=method, level=request.level)
     if table.empty:
         raise ModavgError("There are no new rows to predict for.", "Give at least one.")
-    promises = (Promise.of(fit.fitted, request),) * len(table)
+    promises = (promise_of(fit.fitted, request),) * len(table)
     return Estimates(table.rename_axis("row"), method, table.attrs["scale"], promises)

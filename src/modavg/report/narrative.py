@@ -3,7 +3,7 @@
 import re
 
 from modavg import __version__
-from modavg.coverage.wording import percent
+from modavg.coverage.promise import percent
 from modavg.model_set.coverage import DRAWS
 from modavg.report import numerals, phrases
 from modavg.report.findings import Comparison, Findings
@@ -100,7 +100,7 @@ def _intervals(found: Findings) -> list[str]:
     if found.promise.holds:
         sentences.append(
             "If the global model is correct, their coverage is at least "
-            f"{found.promise.statement}, whatever the true coefficients."
+            f"{found.promise}, whatever the true coefficients."
         )
     else:
         sentences.append(
@@ -128,7 +128,7 @@ def target_coverage(found: Findings, comparison: Comparison) -> list[str]:
     sentences = ["Coverage is how often an interval would hold the true value in repeated studies."]
     if holding := [name for name, promise in promises.items() if promise.holds]:
         sentences.append(
-            f"The coverage of {_names(holding)} is at least {promises[holding[0]].statement}, "
+            f"The coverage of {_names(holding)} is at least {promises[holding[0]]}, "
             "whatever the true coefficients are."
         )
     if "mirror" in holding:
@@ -159,7 +159,7 @@ def assumptions(found: Findings) -> list[str]:
     if found.promise.kind == "large-sample":
         errors = "the right distribution, and enough data for its estimates to be nearly normal"
     return [
-        f"The {found.method} intervals cover at least {found.promise.statement} for any true "
+        f"The {found.method} intervals cover at least {found.promise} for any true "
         f"coefficients, provided that the global model is right: the right form of mean, {errors}. "
         "The level applies to each interval on its own, and the candidates must not have been "
         "chosen by looking at the response. The global model's residuals are the check."

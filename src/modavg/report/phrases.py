@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from modavg.coverage.wording import percent
+from modavg.coverage.promise import Promise, percent
 from modavg.report import numerals
 from modavg.report.findings import Estimates, Setting
-from modavg.report.promise import Promise
 
 WORST_CASE = "worst-case coverage"
 
@@ -43,7 +42,7 @@ def models(setting: Setting) -> str:
 def intervals(estimates: Estimates) -> str:
     """As in "mirror intervals, 95%". Bounds that differ by row go beside their rows."""
     promise = estimates.promises[0]
-    level = f"nominal {percent(promise.level)}" if estimates.bounded else promise.statement
+    level = f"nominal {percent(promise.level)}" if estimates.bounded else str(promise)
     return f"{estimates.method} intervals, {level}"
 
 

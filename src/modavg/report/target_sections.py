@@ -2,7 +2,7 @@
 
 import math
 
-from modavg.coverage.wording import percent
+from modavg.coverage.promise import percent
 from modavg.model_set.coverage import DRAWS
 from modavg.model_set.inference import COLUMNS
 from modavg.report import numerals, phrases
@@ -24,7 +24,7 @@ def side_by_side(found: Findings, comparison: Comparison) -> Section:
     scale += f" ({found.setting.response})" * (comparison.scale == "response")
     lead = [
         f"Estimate {estimate} (standard error {std_error}), {scale}.",
-        f"The {found.method} interval is {lower} to {upper} ({promises[found.method].statement}).",
+        f"The {found.method} interval is {lower} to {upper} ({promises[found.method]}).",
     ]
     if comparison.scale in ("log", "logit") and not isinstance(comparison.target, str):
         ratio = "an odds ratio" if comparison.scale == "logit" else "a ratio of means"

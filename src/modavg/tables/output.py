@@ -32,7 +32,7 @@ def write_whole(path: FilePath, content: str | bytes, *, inputs: Iterable[FilePa
     shown = repr(os.fspath(path))
     try:
         target = Path(os.path.realpath(path))
-        _check_target(target, shown, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+        check_target(target, shown, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
         _replace(target, content.encode() if isinstance(content, str) else content)
     except ModavgError:
         raise
@@ -58,7 +58,7 @@ def csv_text(frame: pd.DataFrame) -> str:
     return text.getvalue()
 
 
-def _check_target(target: Path, shown: str, inputs: Iterable[FilePath]) -> None:
+def check_target(target: Path, shown: str, inputs: Iterable[FilePath]) -> None:
     if not target.exists():
         return
     if any(os.path.exists(source) and target.samefile(source) for source in inputs):

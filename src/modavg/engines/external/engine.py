@@ -135,6 +135,7 @@ class HeldEngine(Engine):
     form: LinearEngine | None
     no_global: ModavgError | None = None
     global_residuals: tuple[Floats, Floats] | None = None
+    small_sample: Callable[[Floats], Floats] | None = None  # targets' columns → that of Records
 
     @property
     def family(self) -> str:
@@ -178,6 +179,8 @@ class HeldEngine(Engine):
             link = self.held.links[0]
             std_error = fit.std_error * np.abs(link.inverse_deriv(fit.estimate))
             fit = fit._replace(estimate=link.inverse(fit.estimate), std_error=std_error)
+        if self.small_sample is not None:
+            records = replace(records, small_sample=self.small_sample(a))
         return replace(records, global_fit=fit, wald=wald, refit_cost=_REFIT_COST)
 
     def mean(self, linear_predictor: Floats) -> Floats:

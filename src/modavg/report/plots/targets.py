@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from modavg.coverage.wording import percent
+from modavg.coverage.promise import Promise, percent
 from modavg.design import Target, resolve
 from modavg.model_set import ModelSet
+from modavg.model_set.coverage import promise_of
 from modavg.model_set.inference import Request
 from modavg.report import numerals, phrases
 from modavg.report.findings import Comparison, Options
 from modavg.report.plots import canvas
-from modavg.report.promise import Promise
 from modavg.report.style import GREY, line_style, new_axes
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def confidence_distribution(
     """MATA's confidence distribution, or its density, on the link scale."""
     request, resolved = Request.of(fit.fitted, "mata", level, average), resolve(fit.design, target)
     table = fit.confidence_distribution(target, average=average)
-    promise = Promise.of(fit.fitted, request, resolved)
+    promise = promise_of(fit.fitted, request, resolved)
     return draw_confidence(new_axes(ax), table, resolved.label, promise, density=density)
 
 
@@ -101,7 +101,7 @@ def draw_confidence(
     ax.set_xlabel(f"value {phrases.scale(table.attrs['scale'])}")
     ax.set_ylabel("confidence density" if density else "cumulative confidence")
     canvas.few_ticks(ax)
-    canvas.title(ax, canvas.shortened(name, _TITLE_CELLS), f"MATA: {promise.statement}")
+    canvas.title(ax, canvas.shortened(name, _TITLE_CELLS), f"MATA: {promise}")
     if len(atoms) or not density:
         canvas.legend_below(ax, 2)
     return ax

@@ -1,4 +1,4 @@
-"""Coverage of the mirror interval in small mixed models: python tests/external/mixed_coverage.py"""
+"""Coverage of the mirror interval in small mixed models: python benchmarks/mixed_coverage.py"""
 
 import numpy as np
 
