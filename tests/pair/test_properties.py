@@ -30,6 +30,7 @@ def assume_ordinary(m, p, criterion):
 @settings(max_examples=60)
 @given(sizes, widths, rhos, criteria, methods, levels)
 @example(2, 500, 1 - 1e-9, 8.0, "mirror", 0.8)
+@example(2, 500, 0.99, "aic", "mirror", 0.999)
 @example(1, 500, 0.9999, "aic", "mata", 0.999)
 @example(1, 3, 1.0, "bic", "profile", 0.5)
 @example(math.inf, 3, 1.0, "aic", "buckland", 0.95)
@@ -47,6 +48,8 @@ def test_refinement_changes_nothing(m, p, rho, criterion, method, level):
 
 
 @given(sizes, widths, rhos, criteria, levels)
+@example(2, 500, 1 - 1e-9, "bic", 0.99)
+@example(1, 500, 0.9999, 0.0, 0.99)
 def test_mirror_covers_at_least_its_level(m, p, rho, criterion, level):
     assume_ordinary(m, p, criterion)
     pair = NestedPair(m=m, p=p, rho=rho, criterion=criterion)

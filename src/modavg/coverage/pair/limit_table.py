@@ -14,6 +14,7 @@ from modavg.arrays import Bools, Floats, Ints
 from modavg.coverage.pair.models import TwoModels
 from modavg.coverage.pair.panels import coefficients, inaccurate, rule, split
 from modavg.intervals import Method
+from modavg.intervals.student import quantile
 from modavg.numerics.chebyshev import clenshaw
 from modavg.numerics.jit import kernel
 from modavg.numerics.lanes import pointer
@@ -62,8 +63,8 @@ class LimitTable:
         series[:, 0] += sign * self.blur
         return replace(self, series=series)
 
-    def _samples(self) -> Floats:
-        wide = np.diff(self.edges) > _NARROW
+    def _samples(self, narrowest: float) -> Floats:
+        wide = np.diff(self.edges) > narrowest
         return _nodes(self.edges[:-1][wide], self.edges[1:][wide])[:, 1:].ravel()
 
     @property
@@ -73,7 +74,7 @@ class LimitTable:
 
     def settles_at(self, tolerance: float) -> float:
         """The |x| past which U stays within this share of its far limit; ∞ if it still moves."""
-        tau = self._samples()
+        tau = self._samples(0)
         gap = np.abs(self.limits(tau)[0] - self.far_limit)
         last = np.abs(tau[gap > tolerance * abs(self.far_limit)]).max(initial=0)
         return math.sinh(last + 0.1) if last < self.edges[-1] - 1 else math.inf
@@ -85,7 +86,7 @@ class LimitTable:
         return np.unique(np.concatenate([self.corners, self._turning_points(), [0.0]]))
 
     def _turning_points(self) -> Floats:
-        tau = self._samples()
+        tau = self._samples(_NARROW)
         slope = np.sign(np.diff(self.limits(tau)[1]))
         clear = self.blur[np.searchsorted(self.edges[1:-1], tau[1:-1])] == 0
         turns = np.flatnonzero(
@@ -103,15 +104,21 @@ def _nodes(a: Floats, b: Floats) -> Floats:
     return a[:, None] + (b - a)[:, None] * rule(_NODES).nodes
 
 
-def _first_edges(models: TwoModels) -> Floats:
-    """Out to where the submodel's weight is nothing, even times x² and on a mirror data set."""
+def _first_edges(models: TwoModels, alpha: float) -> Floats:
+    """Out to where the submodel's weight is nothing, even times x².
+
+    At |x| = 2ρt the submodel fits the mirror data set exactly. With a large p that makes a bump
+    in the mirror's limits, narrow enough to fall between nodes, so an edge is put on it.
+    """
+    bump = 2 * models.rho * float(quantile(models.m, alpha / 2))
     edges = [*_INNER_EDGES, _NEAR]
     for edge in _OUTER_EDGES:
-        x = np.sinh(edges[-1:]) / 4
+        x = np.maximum(np.sinh(edges[-1:]) / 4 - bump, 0)
         edges.append(edge)
-        if models.log_odds(x)[0] + 2 * edges[-2] < _NEGLIGIBLE_LOG_ODDS:
+        if x[0] > 0 and models.log_odds(x)[0] + 2 * edges[-2] < _NEGLIGIBLE_LOG_ODDS:
             break
-    return np.concatenate([-np.array(edges[:0:-1]), edges])
+    half = np.append(edges, math.asinh(bump))
+    return np.union1d(-half, half)
 
 
 def _effect(models: TwoModels, x: Floats, upper: Floats, v: Floats, error: Floats) -> Floats:
@@ -149,7 +156,7 @@ def tabulate(
     models: TwoModels, method: Method, alpha: float, tolerance: float, density: int
 ) -> LimitTable:
     """`density` is the number of pieces into which each first panel is cut."""
-    edges = _first_edges(models)
+    edges = _first_edges(models, alpha)
     _, a, b = split(edges[:-1], edges[1:], np.full(len(edges) - 1, density))
     parent, parents = np.arange(len(a)), np.column_stack([a, b])
     kept, corners = [], []

@@ -49,5 +49,5 @@ def minimise(f: Callable[[Floats], Floats], grid: Floats, tolerance: float) -> t
     least = min(y.min(), at_infinity)
     for value, gamma in ((y[0], 0.0), (at_infinity, np.inf)):
         if value <= least + 2 * tolerance:
-            return float(value), gamma
+            return float(least), gamma
     return float(least), float(x[y.argmin()])
