@@ -31,6 +31,7 @@ def assume_ordinary(m, p, criterion):
 @given(sizes, widths, rhos, criteria, methods, levels)
 @example(2, 500, 1 - 1e-9, 8.0, "mirror", 0.8)
 @example(2, 500, 0.99, "aic", "mirror", 0.999)
+@example(1, 3, 1.0, 0.0, "selected", 0.999)
 @example(1, 500, 0.9999, "aic", "mata", 0.999)
 @example(1, 3, 1.0, "bic", "profile", 0.5)
 @example(math.inf, 3, 1.0, "aic", "buckland", 0.95)

@@ -25,6 +25,7 @@ _INNER_EDGES = (*np.arange(0, 2.5, 0.25), 2.5, 3.0, 3.5, 4.0)
 _OUTER_EDGES = (6.5, 8.0, 11.0, 15.0, *np.arange(20.0, 321, 6))  # x² must not overflow
 _NEGLIGIBLE_LOG_ODDS = -60.0
 _NARROW = 1e-4  # a panel this narrow is closing in on a jump or a corner
+_JUMP = 1e-5  # an error in the limits that is far above their noise
 _MOST_PANELS = 20_000
 # Where a crowd of panels fails by no more than the root finders' error, that is what is left.
 _CROWD, _NOISE = 100, 3e-11
@@ -168,7 +169,9 @@ def tabulate(
         series, holds_v, error, effect = _solve(models, method, alpha, a, b)
         noisy = (effect > tolerance) & (error < _NOISE)
         noisy &= noisy.sum() > _CROWD
-        bad = ~((effect <= tolerance) | noisy)
+        # A jump's error is all bias, which a scaled length magnifies by 1/α.
+        allowed = tolerance * np.where(error > _JUMP, min(max(10 * alpha, 0.01), 1), 1)
+        bad = ~((effect <= allowed) | noisy)
         kept.append((a[~bad], series[~bad], holds_v[~bad], (10 * error * noisy)[~bad]))
         resolved = np.delete(parents, parent[bad | noisy], axis=0)
         corners.append(resolved[resolved[:, 1] - resolved[:, 0] < _NARROW].ravel())
