@@ -57,6 +57,8 @@ class Curves:
         share = min(max(20 * alpha, 0.02), 1)
         self._tolerance, self._search_tolerance = tolerance * share, 2 * TOLERANCE * share
         self._table = tabulate(models, method, alpha, tolerance / 5, 1 + doublings)
+        if models.s and np.diff(self._table.edges).min() < 1e-8:
+            self._tolerance /= 8  # at a jump the error estimate has no slack
         self._breaks = self._table.breaks()
         self._settled = self._table.settles_at(_SETTLED)
 
