@@ -94,6 +94,11 @@ class Weighting:
     def _power(self) -> float:
         return 0.0 if math.isinf(self.rss) or self.criterion == "cp" else self.n
 
+    @property
+    def is_likelihood(self) -> bool:
+        """Whether the weights are a penalty times RSS_K^(−n/2)."""
+        return self._power > 0 and not callable(self.criterion)
+
     def log_weights(self, kind: Ints, misfit: Floats) -> Floats:
         """Unnormalised log weights; `kind` and `misfit` broadcast against each other."""
         if not callable(self.criterion):
@@ -109,7 +114,7 @@ class Weighting:
     def noise_log_weights(self) -> Floats:
         """By kind, the log weight if each coefficient helped just as much as chance expects."""
         spare = self.n_params.max() - self.n_params
-        if self._power and not callable(self.criterion):
+        if self.is_likelihood:
             spare = np.maximum(self.n - self.n_params + 1, 1) - self.rss
         return self.log_weights(np.arange(len(spare)), spare)
 

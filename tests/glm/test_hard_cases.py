@@ -223,3 +223,22 @@ def test_a_nearly_empty_level_beside_huge_counts_is_not_separation(family, seed)
     by_level = fit.model(int((fit.models()["terms"] == ("C(g)",)).argmax()) + 1)
     found = by_level.predict({"x": [0, 0, 0], "g": [0, 1, 2]})["estimate"]
     np.testing.assert_allclose(found, y.reshape(30, 3).mean(axis=0), rtol=1e-7)
+
+
+def test_proportions_with_trials_as_weights_equal_counts_of_successes():
+    data = {
+        "x": [0, 1, 2, 3, 4, 5],
+        "hits": np.array([1, 2, 2, 5, 7, 6]),
+        "n": 9 - np.arange(6) % 2,
+    }
+    data["share"] = data["hits"] / data["n"]
+    counts = ma.all_subsets("cbind(hits, n - hits) ~ x", data, family="binomial")
+    shares = ma.all_subsets("share ~ x", data, family="binomial", weights="n")
+    np.testing.assert_allclose(shares.coefficients(), counts.coefficients())
+
+
+def test_a_simulation_says_how_many_draws_had_no_fit():
+    data = {"g": list("aaaabbbb"), "y": [1, 0, 0, 0, 1, 1, 0, 0]}
+    result = ma.all_subsets("y ~ g", data, family="binomial").simulate_coverage("g[T.b]")
+    separated = 1 - (1 - 0.75**4 - 0.25**4) * (1 - 2 * 0.5**4)
+    assert result.refused / result.draws == pytest.approx(separated, abs=0.012)

@@ -136,3 +136,21 @@ def test_a_constrained_model_equals_the_substituted_regression():
     pair = fit.pair(ma.linear("x1 + 2*x2"))
     rho = a @ inverse @ c / np.sqrt((a @ inverse @ a) * (c @ inverse @ c))
     assert (pair.m, pair.p, pair.rho) == (21, 4, pytest.approx(rho))
+
+
+def test_the_mirror_keeps_zero_when_only_models_without_the_term_have_weight():
+    for seed in range(20):
+        table = ma.all_subsets("y ~ .", random_table(seed, 12, 3, signal=2), max_terms=0)
+        limits = table.coefficients().iloc[1:]
+        assert ((limits["lower"] <= 0) & (limits["upper"] >= 0)).all()
+
+
+def test_the_mirror_copes_with_a_dominant_model_that_fits_very_badly():
+    data = random_table(0, 19, 15)
+    data["y"] += 1e5 * data["x0"]
+    keep, a = [f"x{j}" for j in range(1, 15)], np.eye(16)[1]
+    ours = ma.all_subsets("y ~ .", data, keep=keep, criterion=400).interval("x0")
+    models = [[0, *range(2, 16)], list(range(16))]
+    plain = Refit(with_intercept(data), data["y"].to_numpy(), a, models, 400)
+    inside = plain.mirror_accepts(np.array([ours.lower + 1, ours.lower - 1]), 0.05)
+    assert inside.tolist() == [True, False]

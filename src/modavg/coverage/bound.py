@@ -15,6 +15,7 @@ from modavg.coverage.pair import NestedPair
 from modavg.engines.linear import LinearEngine
 from modavg.engines.sampler import Sampler
 from modavg.errors import ModavgError
+from modavg.intervals import METHODS
 from modavg.space import NONE
 
 
@@ -79,5 +80,7 @@ def strongest_pair(
 @lru_cache(maxsize=256)
 def lowest(pair: NestedPair, method: str, level: float) -> tuple[float, float]:
     """The pair's minimum coverage, and its γ. Optional coefficients all share |ρ| = 1."""
+    if METHODS[method].holds_level:  # never below the level, and at it as γ → ∞
+        return level, math.inf
     minimum = pair.min_coverage(method=method, level=level)
     return minimum.coverage, minimum.gamma

@@ -18,11 +18,15 @@ _MOST_DRAWS = 10**9
 
 @dataclass(frozen=True)
 class Simulation:
-    """`length` is the expected length over the global interval's, if it was asked for."""
+    """`length` is the expected length over the global interval's, if it was asked for.
+
+    `refused` counts the draws with no sound fit, as under separation. They count as misses.
+    """
 
     coverage: float
     std_error: float
     draws: int
+    refused: int
     length: float | None = None
     length_std_error: float | None = None
 
@@ -87,14 +91,16 @@ def simulate(
     length: bool,
 ) -> Simulation:
     covered = total = squares = 0.0
+    refused = 0
     for done in range(0, draws, engine.batch):
         count = min(engine.batch, draws - done)
         records, truth, unit = engine.simulated(
             target.vector, target.constant, coefficients, sigma, rng, count
         )
+        refused += engine.refused(records)
         covered += float(procedure.covers(records, truth).sum())
         if length:
             lengths = procedure.lengths(records, unit)
             total, squares = total + float(lengths.sum()), squares + float((lengths**2).sum())
     measured = mean_and_error(total, squares, draws) if length else (None, None)
-    return Simulation(*mean_and_error(covered, covered, draws), draws, *measured)
+    return Simulation(*mean_and_error(covered, covered, draws), draws, refused, *measured)

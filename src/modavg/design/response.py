@@ -39,7 +39,7 @@ def read_response(part: Part, sample: Sample, *, binary: bool) -> Response:
         raise ModavgError(f"The response {part.label!r} has several columns.", "Use just one.")
     if binary:
         remedy = "Use 0 and 1, two labels, C(y) for two other codes, or cbind(successes, failures)."
-        _refuse((values != 0) & (values != 1), values, part, scope, remedy)
+        _refuse((values < 0) | (values > 1), values, part, scope, remedy)
     return Response(values.copy())
 
 

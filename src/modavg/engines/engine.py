@@ -105,6 +105,10 @@ class Engine(ABC):
             )
         return self.wald
 
+    def refused(self, simulated: Records) -> int:
+        """How many of these draws had no sound fit. They count as misses."""
+        return 0
+
     @abstractmethod
     def simulated(
         self,

@@ -21,8 +21,9 @@ from modavg.numerics.lanes import WIDTH, load, pointer, row, store
 from modavg.numerics.roots import Segments, last_crossing
 from modavg.numerics.tiles import scratch
 
-# Past this bulge, bounding each model on a segment is cheaper than halving the segment again.
-_LARGE_BULGE = 4.0
+# A margin within rounding of 0 is a tie, and a tie accepts. Ties arise at θ₀ = 0 when the models
+# with the target's coefficient have next to no weight.
+_TIE = 1e-10
 
 
 @kernel
@@ -76,10 +77,12 @@ class _Test:
         """ln Λ(mirror)/Λ(observed) at `a`, or an upper bound on it between `a` and `b`."""
         b, owner = b or a, self.owner[which]
         ends = self.side[which] * a.delta, self.side[which] * b.delta
-        settings = np.minimum(*ends), np.maximum(*ends), np.exp(-np.maximum(a.log_c, b.log_c))
+        # A likelihood falls as c grows. Other weights are bounded one factor at a time.
+        worst = np.minimum if self.records.weighting.is_likelihood else np.maximum
+        settings = np.minimum(*ends), np.maximum(*ends), np.exp(-worst(a.log_c, b.log_c))
         sums = self.records.take(owner).fold(_summarise, *self.fit.take(owner)[:2], *settings)
         shared = np.maximum(a.log_factor, b.log_factor)
-        return np.maximum(_log_total(sums) + shared - self.observed[which], -1e100)
+        return np.maximum(_log_total(sums) + shared - self.observed[which] + _TIE, -1e100)
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,8 @@ class _Search:
         bulge = kappa * (end.delta - start.delta) ** 2 / 4 + (b - a) ** 2 / 16
         # The peak of chord + 4·bulge·λ(1 − λ) is positive just when this holds.
         doubt: Bools = np.sqrt(-fa) + np.sqrt(-fb) < 2 * np.sqrt(bulge)
-        wide = np.flatnonzero(doubt & (bulge > _LARGE_BULGE))
+        # Bounding each model is sharper on long or flat segments, but useless beside a root.
+        wide = np.flatnonzero(doubt & (fa < 0))
         if len(wide):
             ends = (Reflection(*(values[wide] for values in side)) for side in (start, end))
             doubt[wide] = self.test.margin(which[wide], *ends) >= 0

@@ -20,7 +20,7 @@ _ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
 
 
 @inline
-def _polynomial(x: Lanes, series: tuple[float, ...]) -> Lanes:
+def polynomial(x: Lanes, series: tuple[float, ...]) -> Lanes:
     value = series[0]
     for k in range(1, len(series)):
         value = value * x + series[k]
@@ -32,14 +32,14 @@ def exp(x: Lanes) -> Lanes:
     """e^x for x up to 709: 2^k e^r with |r| ≤ ln(2)/2."""
     k = rint(x * (1 / _LN2))
     r = x - k * _LN2_HIGH - k * _LN2_LOW
-    return where(x > UNDERFLOW, _polynomial(r, _EXP_SERIES) * power_of_two(k), 0.0)
+    return where(x > UNDERFLOW, polynomial(r, _EXP_SERIES) * power_of_two(k), 0.0)
 
 
 @inline
 def _log_of_scaled(k: Lanes, z: Lanes) -> Lanes:
     """ln(2^k (1 + z)) for 1 + z between √½ and √2, through 2 atanh(z/(2 + z))."""
     f = z / (2.0 + z)
-    return k * _LN2 + f * _polynomial(f * f, _ATANH_SERIES)
+    return k * _LN2 + f * polynomial(f * f, _ATANH_SERIES)
 
 
 @inline

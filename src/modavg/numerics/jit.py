@@ -3,6 +3,8 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from inspect import isfunction, ismodule
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,17 +16,31 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Fused multiply-adds are allowed; reordering and ignoring infinities are not.
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 
-# Numba notices a change only in a kernel's own file. Kernels share the code in these files too.
-_HERE = Path(__file__).parent
-_SHARED = [*sorted(_HERE.glob("*.py")), _HERE.parent / "engines" / "records.py"]
-_FINGERPRINT = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
+_INLINE_FILES: dict[str, str] = {}  # by module
+_NUMERICS = [str(path) for path in Path(__file__).parent.glob("*.py")]
+
+
+@cache
+def _checksum(file: str) -> int:
+    return zlib.crc32(Path(file).read_bytes())
+
+
+def _fingerprint(function: Any) -> int:
+    """Of the code that a kernel may inline. Numba's cache watches only the kernel's own file."""
+    homes = {
+        value.__name__ if ismodule(value) else value.__module__
+        for value in function.__globals__.values()
+        if ismodule(value) or isfunction(value)
+    }
+    files = {*_NUMERICS, *(_INLINE_FILES[home] for home in homes & _INLINE_FILES.keys())}
+    return sum(map(_checksum, files))
 
 
 def kernel(function: F) -> F:
     """Compile on first call, release the GIL, and keep the result on disk where there is room."""
     name = function.__qualname__
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    function.__qualname__ = f"{name}_{_FINGERPRINT:08x}"
+    function.__qualname__ = f"{name}_{_fingerprint(function):x}"
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled.enable_caching()
     function.__qualname__ = name
@@ -33,4 +49,5 @@ def kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """Let kernels call a function. It stays plain Python, so NumPy code can call it too."""
+    _INLINE_FILES[function.__module__] = function.__code__.co_filename
     return cast(F, register_jitable(forceinline=True, **OPTIONS)(function))

@@ -18,6 +18,7 @@ Function: TypeAlias = Callable[[Ints, Floats], Floats]
 
 _MOST_STEPS = 200
 _NARROWEST = 1e-5  # a segment that is not halved again
+_MOST_SEGMENTS = 2**16
 _ROUNDING = 2 * np.finfo(float).eps
 
 
@@ -95,17 +96,19 @@ def last_crossing(f: Function, nodes: Floats, may_cross: Callable[[Segments], Bo
     segments = Segments._make(array.flatten() for array in ends)
     while True:
         segments = segments.where(segments.a >= best[segments.problem])
-        crossing = segments.fa >= 0
+        crossing = (segments.fa >= 0) & ~np.signbit(segments.fa)
         own, a, fa, b, fb = segments.where(crossing)
         tolerance = np.full(len(own), 1e-12)
         best[own] = find_root(_restricted(f, own), a, fa, b, fb, tolerance, 1e-11)
-        segments.a[crossing], segments.fa[crossing] = best[own], -1e-300
+        segments.a[crossing], segments.fa[crossing] = best[own], -0.0  # just past the root
         segments = segments.where(segments.b - segments.a > _NARROWEST)
         if len(segments.a):
             segments = segments.where(may_cross(segments))
         own, a, fa, b, fb = segments
         if not len(own):
             return best
+        if len(own) > _MOST_SEGMENTS + 64 * count:
+            raise _no_root()
         middle = (a + b) / 2
         value = f(own, middle)
         np.maximum.at(best, own[value >= 0], middle[value >= 0])
@@ -119,6 +122,6 @@ def _restricted(f: Function, problems: Ints) -> Function:
 
 def _no_root() -> ModavgError:
     return ModavgError(
-        f"A limit was not found in {_MOST_STEPS} steps.",
-        "Try a less extreme level, or rescale variables of extreme size.",
+        "The search for a limit did not settle.",
+        "Try a less extreme level or criterion, or another method.",
     )

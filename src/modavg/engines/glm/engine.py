@@ -216,6 +216,10 @@ class GlmEngine(Engine):
             )
         return sigma**2
 
+    def refused(self, simulated: Records) -> int:
+        assert isinstance(simulated.source, Draws)
+        return int(simulated.source.refused.sum())
+
     def simulated(
         self,
         vector: Floats,

@@ -12,7 +12,7 @@ from numpy.polynomial import chebyshev
 from scipy import special
 
 from modavg.arrays import Floats
-from modavg.numerics.elementary import _polynomial, exp, log, log1p
+from modavg.numerics.elementary import exp, log, log1p, polynomial
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import WIDTH, Lanes, load, pointer, store, total, where
 
@@ -51,14 +51,14 @@ def _inverse_link(link: int, eta: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes, La
     if link == PROBIT:
         eta = min(max(eta, -24.0), 24.0)
         bell, per = exp(-0.5 * eta * eta), 1.0 / (abs(eta) + 4.0)
-        tail = bell * per * _polynomial((abs(eta) - 4.0) * per, _TAIL_SERIES)
+        tail = bell * per * polynomial((abs(eta) - 4.0) * per, _TAIL_SERIES)
         mu, rest = where(eta < 0.0, tail, 1.0 - tail), where(eta < 0.0, 1.0 - tail, tail)
         return eta, mu, rest, bell * _PER_ROOT_2PI, -eta * bell * _PER_ROOT_2PI
     if link == CLOGLOG:
         eta = min(max(eta, -_FARTHEST), 5.7)
         hazard = exp(eta)
         rest = exp(-hazard)
-        mu = where(hazard < 0.05, hazard * _polynomial(-hazard, _EXPM1_SERIES), 1.0 - rest)
+        mu = where(hazard < 0.05, hazard * polynomial(-hazard, _EXPM1_SERIES), 1.0 - rest)
         return eta, mu, rest, hazard * rest, hazard * rest * (1.0 - hazard)
     zero = 0.0 * eta
     if link == LOG:
