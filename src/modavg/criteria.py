@@ -47,11 +47,10 @@ def _log_weights(
     misfit: Floats, kind: Ints, penalty: Floats, power: float, rss: float, out: Floats, top: Floats
 ) -> None:
     chunks, models, _ = out.shape
-    kinds, penalties = pointer(kind), pointer(penalty)
     for c in range(chunks):
         best = NOTHING
         for i in range(models):
-            value = _log_weight(row(misfit, c, i), penalties[kinds[i]], power, rss)
+            value = _log_weight(row(misfit, c, i), row(penalty, c, pointer(kind)[i]), power, rss)
             best = max(value, best)
             store(pointer(out), (c * models + i) * WIDTH, value)
         store(pointer(top), c * WIDTH, best)
@@ -88,7 +87,7 @@ class Weighting:
     n: float
     rss: float  # the global model's RSS/σ̂², which is m; infinite where σ is known
     n_params: Floats
-    penalty: Floats
+    penalty: Floats  # by kind, or by kind and lane for a single chunk
 
     @property
     def _power(self) -> float:
@@ -135,7 +134,8 @@ class Weighting:
             values[:] = logs if only is None else np.where(only, logs, NOTHING)
             np.max(values, axis=1, keepdims=True, initial=NOTHING, out=top)
         else:
-            _log_weights(misfit, kind, self.penalty, self._power, self.rss, values, top)
+            penalty = self.penalty.reshape(1, len(self.penalty), -1)
+            _log_weights(misfit, kind, penalty, self._power, self.rss, values, top)
         least = np.full((1, 1, 1), NOTHING) if floor is None else floor.reshape(-1, 1, WIDTH)
         _exponentiate(values, top, least, total)
         return Weights(values, top.ravel(), total)

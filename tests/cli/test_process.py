@@ -65,7 +65,9 @@ def test_ctrl_c():
         assert process.stderr.readline().startswith(b"Data:")
         process.send_signal(signal.SIGINT)
         out, err = process.communicate(timeout=60)
-    assert (process.returncode, out) == (130, b"")
+    # An interrupt inside exec() makes CPython end by the signal, which a shell shows as 130 too.
+    assert process.returncode in (130, -signal.SIGINT)
+    assert out == b""
     assert b"Traceback" not in err
 
 

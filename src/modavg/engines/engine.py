@@ -59,6 +59,11 @@ class Engine(ABC):
         return 256 * PART
 
     @property
+    def step(self) -> int:
+        """How many candidates `fits` should be asked for at a time."""
+        return PART
+
+    @property
     def batch(self) -> int:
         """How many draws `simulated` should make at a time."""
         return 2**15

@@ -13,10 +13,11 @@ from modavg.arrays import Floats, Ints
 from modavg.criteria import Criterion, Weighting
 from modavg.design import Design
 from modavg.engines import least_squares
+from modavg.engines.bundles import Bundles
 from modavg.engines.engine import Engine
 from modavg.engines.least_squares import Factor, product
 from modavg.engines.records import Block, GlobalFit, Problems, Records
-from modavg.engines.tree import AliasedColumnError, Plan, Tree, factorise, lasting
+from modavg.engines.tree import EMPTY, AliasedColumnError, Plan, Tree, factorise, lasting
 from modavg.errors import ModavgError
 from modavg.numerics.tiles import tiled
 from modavg.space import Space, from_list
@@ -40,16 +41,16 @@ class Planner:
         return Planner, (self.tree, self.rows, self.n_models, self.names)
 
     @cached_property
-    def _factor(self) -> tuple[Floats, float]:
+    def factor(self) -> tuple[Floats, float]:
         p = self.rows.shape[1] - 1
-        factor = np.zeros((p, p + 1))
+        factor = np.eye(p, p + 1) * EMPTY
         return factor, factorise(self.rows.copy(), factor)
 
     def plan(self, start: int, stop: int) -> Plan:
         if (start, stop) in self._kept:
             return self._kept[start, stop]
         try:
-            plan = self.tree.walk(*self._factor, start, stop)
+            plan = self.tree.walk(*self.factor, start, stop)
         except AliasedColumnError as error:
             raise ModavgError(
                 f"The column {self.names[error.args[0]]!r} is aliased with others in a candidate.",
@@ -61,11 +62,12 @@ class Planner:
 
 
 @dataclass(frozen=True)
-class _Targets:
+class Targets:
     """The source of many targets on one data set."""
 
     planner: Planner
     columns: Floats  # a column (constant, 0, a) for each target
+    bundles: Bundles | None
 
     @property
     def n_models(self) -> int:
@@ -75,8 +77,8 @@ class _Targets:
     def n_problems(self) -> int:
         return int(self.columns.shape[1])
 
-    def take(self, problems: Problems) -> "_Targets":
-        return _Targets(self.planner, self.columns[:, problems])
+    def take(self, problems: Problems) -> "Targets":
+        return Targets(self.planner, self.columns[:, problems], self.bundles)
 
     def blocks(self, start: int, stop: int, spans: Sequence[slice]) -> Iterator[Block]:
         plan = self.planner.plan(start, stop)
@@ -111,7 +113,19 @@ class LinearEngine(Engine):
         """R⁻¹, so that γ̂ = R⁻¹Q′y has covariance σ²R⁻¹R⁻ᵀ."""
         return np.asarray(np.linalg.inv(self.factor.root), dtype=float)
 
+    @cached_property
+    def bundles(self) -> Bundles | None:
+        if self.no_global or callable(self.weighting.criterion):
+            return None
+        return Bundles.of(self.space, self.tree, self.planner.factor[0], self.inverse_root)
+
+    @property
+    def step(self) -> int:
+        return super().step if self.bundles is None else self.bundles.size
+
     def fits(self, start: int, stop: int) -> tuple[Ints, Floats]:
+        if self.bundles is not None:
+            return self.bundles.fits(start, stop)
         plan = self.planner.plan(start, stop)
         if self.no_global is not None:
             least = least_squares.LEAST_OF_SIZE * self.factor.raw_length[-1]
@@ -134,7 +148,9 @@ class LinearEngine(Engine):
     def records(self, vectors: Floats, constants: Floats, *, response: bool = False) -> Records:
         a = self.sigma * self.factor.coordinates(vectors)
         constants = constants + vectors @ self.factor.origin
-        source = _Targets(self.planner, np.vstack([constants, np.zeros_like(constants), a]))
+        source = Targets(
+            self.planner, np.vstack([constants, np.zeros_like(constants), a]), self.bundles
+        )
         if self.no_global is not None:
             return Records(source, self.weighting, self.df, None)
         whitened = product(self.inverse_root.T, a)

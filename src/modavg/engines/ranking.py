@@ -40,7 +40,8 @@ def _parts(start: int, stop: int, length: int) -> Iterator[tuple[int, int]]:
 
 def _over_models(engine: Engine, task: Callable[[int, int], T]) -> Iterator[T]:
     models = engine.space.n_models
-    length = min(max(models // (32 * PART), 1) * PART, engine.part)
+    length = min(max(models // 32, engine.step), engine.part)
+    length -= length % engine.step if length > engine.step else 0
     return parallel.run(task, _parts(0, models, length), -(-models // length))
 
 
@@ -65,7 +66,7 @@ def _gather(top: int, pieces: Iterator[Ranking]) -> Ranking:
 def _rank_task(engine: Engine, top: int, floor: float, start: int, stop: int) -> Ranking:
     def pieces() -> Iterator[Ranking]:
         least = -math.inf  # a log weight that `top` earlier models have reached
-        for first, last in _parts(start, stop, PART):
+        for first, last in _parts(start, stop, engine.step):
             kind, misfit = engine.fits(first, last)
             logs = engine.weighting.log_weights(kind, misfit)
             weights = engine.weighting.shared_weights(logs, max(floor, NOTHING))
@@ -97,7 +98,7 @@ def _term_task(engine: Engine, floor: float, start: int, stop: int) -> Floats:
         real = sums(part[0], weighting.log_weights(kind, misfit), max(floor, NOTHING))
         return np.stack([real, sums(part[0], noise[kind], NOTHING)], axis=1)
 
-    return reduce(add_sums, map(summary, _parts(start, stop, PART)))
+    return reduce(add_sums, map(summary, _parts(start, stop, engine.step)))
 
 
 def term_weights(engine: Engine, floor: float = -math.inf) -> tuple[Floats, Floats]:

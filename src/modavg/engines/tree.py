@@ -14,21 +14,24 @@ a plan by forward substitution, WIDTH at a time, and gets a′β̂_K and a′(X_
 Both are exactly 0 in a model that has none of a's columns.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from modavg.arrays import Floats, Ints
 from modavg.numerics.jit import inline, kernel
-from modavg.numerics.lanes import WIDTH, Pointer, load, pointer, store
+from modavg.numerics.lanes import WIDTH, Pointer, first_lane, load, pointer, store
 from modavg.numerics.tiles import scratch
 from modavg.space import END, NONE, Space
 
 # A column is aliased if this little of its unit sum of squares is left beside the kept ones.
 ALIASED = 1e-20
+EMPTY = 1e-100  # the diagonal of a factor with no rows yet; 0 would need a test in every rotation
 
-_STEP = 4  # integers in a step: source slot, column, first and end of the columns to update
-_FULL, _DONE = -2, -1
+STEP = 4  # integers in a step: source slot, column, first and end of the columns to update
+FULL, DONE = -2, -1
 
 
 class Plan(NamedTuple):
@@ -40,22 +43,22 @@ class Plan(NamedTuple):
 
 
 @inline
-def _rotate_in(
-    old: Pointer, at: int, to: int, work: Pointer, weight: float, first: int, p: int
-) -> float:
+def rotate_in(
+    rows: Pointer, at: int, to: int, work: Pointer, weight: Any, first: int, p: int
+) -> Any:
     """Add a row of this weight to rows first.. of the factor at `at`, writing them at `to`."""
     for j in range(first, p):
         source, target = at + j * (p + 1), to + j * (p + 1)
-        x, d = work[j], old[source + j]
-        new_d = d + weight * x * x
-        cosine, sine = (d / new_d, weight * x / new_d) if new_d > 0 else (1.0, 0.0)
-        weight *= cosine
-        old[target + j] = new_d
+        x, d = work[j], rows[source + j]
+        rows[target + j] = new_d = d + weight * x * x
+        share = 1.0 / new_d
+        cosine, sine = d * share, weight * x * share
+        weight = weight * cosine
         for k in range(j + 1, p + 1):
-            r, later = old[source + k], work[k]
+            r, later = rows[source + k], work[k]
             work[k] = later - x * r
-            old[target + k] = cosine * r + sine * later
-    return float(weight * work[p] * work[p])
+            rows[target + k] = cosine * r + sine * later
+    return weight * work[p] * work[p]
 
 
 @kernel
@@ -63,30 +66,31 @@ def factorise(rows: Floats, factor: Floats) -> float:
     """Rotate rows of [X, y] into an empty factor, and return the residual sum of squares."""
     rss = 0.0
     for i in range(len(rows)):
-        rss += _rotate_in(pointer(factor), 0, 0, pointer(rows[i]), 1.0, 0, len(factor))
+        rss += rotate_in(pointer(factor), 0, 0, pointer(rows[i]), 1.0, 0, len(factor))
     return rss
 
 
-@kernel
-def _walk(
-    diagram: Ints,
-    n_fixed: int,
-    root: int,
-    skip: int,
-    misfit: float,
-    factors: Floats,
-    stack: Ints,
-    spare: Floats,
-    plan: tuple[Ints, Floats, Ints, Ints, Floats],
+@inline
+def descend(
+    nodes: Pointer,
+    start: tuple[int, int, int, int, int],
+    misfit: Any,
+    memory: tuple[Pointer, Pointer, Pointer],
+    plan: tuple[Pointer, Pointer, Pointer, Pointer, Pointer],
+    room: tuple[int, int, int],
 ) -> int:
-    """Fill the plan from rank `skip` on. Returns _DONE, _FULL, or an aliased column."""
-    nodes, matrix, saved, work = pointer(diagram), pointer(factors), pointer(stack), pointer(spare)
-    sizes, misfits, last_step = pointer(plan[0]), pointer(plan[1]), pointer(plan[2])
-    steps, numbers = pointer(plan[3]), pointer(plan[4])
-    p = factors.shape[1]
-    area = p * (p + 1)
-    model = n_steps = n_numbers = depth = size = at = column = 0
-    node, end = root, n_fixed
+    """Fill a plan, in floats or in lanes. Returns DONE, FULL, or an aliased column.
+
+    `start` is the node, the candidates to skip there, the columns that are already in the plan,
+    the numbers that those took, and the end of the columns that every model keeps.
+    `room` is the number of columns, of models, and of numbers.
+    """
+    node, skip, column, n_numbers, end = start
+    matrix, work, saved = memory
+    sizes, misfits, last_step, steps, numbers = plan
+    p, models, most_numbers = room
+    area, size, n_steps = p * (p + 1), column, STEP * column
+    model = depth = at = 0
     while True:
         # Keep the columns from `column` to `end`, on the way to `node`.
         resume = nodes[5 * node]
@@ -94,49 +98,68 @@ def _walk(
             source = at + j * (p + 1)
             stop = end if node == END else p
             first = j + 1 if j + 1 < end else min(resume, stop)
-            if n_steps + _STEP > len(plan[3]) or n_numbers + p + 2 > len(plan[4]):
-                return _FULL
-            if matrix[source + j] < ALIASED:
+            if n_numbers + p + 2 > most_numbers:
+                return FULL
+            if first_lane(matrix[source + j]) < ALIASED:
                 return j
             steps[n_steps], steps[n_steps + 1] = size, j
             steps[n_steps + 2], steps[n_steps + 3] = first, stop
-            numbers[n_numbers], numbers[n_numbers + 1] = matrix[source + p], 1 / matrix[source + j]
-            for k in range(first, stop):
-                numbers[n_numbers + 2 + k - first] = matrix[source + k]
-            n_steps, n_numbers, size = n_steps + _STEP, n_numbers + 2 + stop - first, size + 1
+            numbers[n_numbers] = matrix[source + p]
+            numbers[n_numbers + 1] = 1.0 / matrix[source + j]
+            n_steps, n_numbers, size = n_steps + STEP, n_numbers + 2, size + 1
+            while first < stop:
+                numbers[n_numbers] = matrix[source + first]
+                n_numbers, first = n_numbers + 1, first + 1
         column = end
         while True:
             # Drop the columns up to the node's own. A depth writes only to its own factor.
+            if node == END:
+                while column < p:
+                    line = at + column * (p + 1)
+                    misfit += matrix[line + column] * matrix[line + p] * matrix[line + p]
+                    column += 1
+                sizes[model], misfits[model], last_step[model] = size, misfit, n_steps
+                model, node = model + 1, NONE
+                if model == models:
+                    return DONE
+                while node == NONE:
+                    depth -= 1
+                    node = saved[4 * depth]
+                column, size, at = saved[4 * depth + 1], saved[4 * depth + 2], saved[4 * depth + 3]
+                misfit = work[p + 1 + depth]
+                continue
             resume, source = nodes[5 * node], at
-            for j in range(column, resume):
-                line = source + j * (p + 1)
-                if node == END:
-                    misfit += matrix[line + j] * matrix[line + p] ** 2
-                    continue
+            while column < resume:
+                line, to = source + column * (p + 1), (depth + 1) * area
                 for k in range(resume, p + 1):
                     work[k] = matrix[line + k]
-                to = (depth + 1) * area
-                misfit += _rotate_in(matrix, at, to, work, matrix[line + j], resume, p)
-                at = to
-            column = resume
-            if node != END:
-                kept_first = nodes[5 * node + 4]
-                if skip < kept_first:
-                    break
-                skip, node = skip - kept_first, nodes[5 * node + 3]
-                continue
-            sizes[model], misfits[model], last_step[model] = size, misfit, n_steps
-            model, node = model + 1, NONE
-            if model == len(plan[0]):
-                return _DONE
-            while node == NONE:
-                depth -= 1
-                node = saved[4 * depth]
-            column, size, at = saved[4 * depth + 1], saved[4 * depth + 2], saved[4 * depth + 3]
-            misfit = work[p + 1 + depth]
+                misfit += rotate_in(matrix, at, to, work, matrix[line + column], resume, p)
+                at, column = to, column + 1
+            kept_first = nodes[5 * node + 4]
+            if skip < kept_first:
+                break
+            skip, node = skip - kept_first, nodes[5 * node + 3]
         saved[4 * depth], saved[4 * depth + 1] = nodes[5 * node + 3], column
         saved[4 * depth + 2], saved[4 * depth + 3], work[p + 1 + depth] = size, at, misfit
         depth, end, node = depth + 1, nodes[5 * node + 1], nodes[5 * node + 2]
+
+
+@kernel
+def _walk(
+    diagram: Ints,
+    start: tuple[int, int, int, int, int],
+    base: float,
+    memory: tuple[Floats, Floats, Ints],
+    plan: tuple[Ints, Floats, Ints, Ints, Floats],
+) -> int:
+    return descend(
+        pointer(diagram),
+        start,
+        base,
+        (pointer(memory[0]), pointer(memory[1]), pointer(memory[2])),
+        (pointer(plan[0]), pointer(plan[1]), pointer(plan[2]), pointer(plan[3]), pointer(plan[4])),
+        (memory[0].shape[1], len(plan[0]), len(plan[4])),
+    )
 
 
 @kernel
@@ -169,7 +192,7 @@ def _push(
                     later = load(state, source + k * WIDTH) - a * numbers[number]
                     store(state, target + k * WIDTH, later)
                     number += 1
-                step += _STEP
+                step += STEP
             source, target = sizes[i] * stride, (c * models + i) * WIDTH
             store(pointer(linear), target, load(state, source))
             store(pointer(quadratic), target, load(state, source + WIDTH))
@@ -200,21 +223,26 @@ class Tree(NamedTuple):
 
     def walk(self, factor: Floats, base: float, start: int, stop: int) -> Plan:
         """The plan for these ranks, with misfits counted from `base`; valid until the next walk."""
-        p, models = len(factor), stop - start
-        factors = scratch("factors", self.depth + 2, p, p + 1)
-        factors[0] = factor
-        stack, spare = np.empty(4 * self.depth + 4, np.int64), np.empty(p + self.depth + 2)
+        where = self.root, start, 0, 0, self.n_fixed
+        return self.fill(partial(_walk, self.diagram, where, base), factor, stop - start)
+
+    def fill(self, walker: Callable[..., int], factor: Floats, models: int, *lanes: int) -> Plan:
+        """Give a kernel the memory for a walk, with more room for its plan until that fits."""
+        p = len(factor)
+        factors = scratch("factors", self.depth + 2, p, p + 1, *lanes)
+        factors[0] = factor[..., None] if lanes else factor
+        work = scratch("work", p + self.depth + 2, *lanes)
+        memory = factors, work, np.empty(4 * self.depth + 4, np.int64)
         room = 4 * models + (p + 2) ** 2
         while True:
-            whole = scratch("plan_integers", 2 * models + 2 * room).view(np.int64)
-            real = scratch("plan_numbers", models + room)
+            whole = scratch("plan_integers", 2 * models + STEP * room // 2).view(np.int64)
+            real = scratch("plan_numbers", models + room, *lanes)
             steps, numbers = whole[2 * models :], real[models:]
             plan = Plan(whole[:models], real[:models], whole[models : 2 * models], steps, numbers)
-            where = (self.diagram, self.n_fixed, self.root, start, base)
-            status = _walk(*where, factors, stack, spare, (*plan,))
-            if status == _DONE:
+            status = walker(memory, (*plan,))
+            if status == DONE:
                 return plan
-            if status != _FULL:
+            if status != FULL:
                 raise AliasedColumnError(status)
             room *= 4
 
@@ -230,6 +258,6 @@ class Tree(NamedTuple):
 def lasting(plan: Plan) -> Plan:
     """A copy of a plan that outlives the next walk."""
     steps = plan.steps[: plan.last_step[-1]]
-    n_numbers = len(steps) // 2 + (steps[3::_STEP] - steps[2::_STEP]).sum()
+    n_numbers = len(steps) // 2 + (steps[3::STEP] - steps[2::STEP]).sum()
     used = plan._replace(steps=steps, numbers=plan.numbers[:n_numbers])
     return Plan._make(array.copy() for array in used)

@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from modavg.arrays import Floats, Ints
+from modavg.engines.fold_back import fold_back
+from modavg.engines.least_squares import product
+from modavg.engines.linear import Targets
 from modavg.engines.records import (
     Block,
     Records,
@@ -25,7 +28,7 @@ class Moments(NamedTuple):
     between: Floats  # Σ w d²
     within: Floats  # Σ w s²
     scaled_within: Floats  # Σ w s², each times the factor for its kind
-    atom: Floats  # the estimate of the models with s = 0; −∞ if there are none
+    atom: Floats  # the estimate of the models with s = 0; −∞ if there can be none
 
     @property
     def std_error(self) -> Floats:
@@ -106,6 +109,14 @@ def _merge(a: Floats, b: Floats) -> Floats:
 
 def moments(records: Records, factors: Floats | None = None) -> Moments:
     factors = np.ones(len(records.df)) if factors is None else factors
+    source, whole = records.source, not records.conditional and records.floor is None
+    if isinstance(source, Targets) and source.bundles is not None and whole:
+        average = fold_back(source.bundles, records.weighting, records.dispersion, factors)
+        constant, a = source.columns[0], source.columns[2:]
+        spreads = (np.maximum((product(m, a) * a).sum(axis=0), 0) for m in average.spreads)
+        always_held = a[: source.planner.tree.n_fixed].any(axis=0)
+        mean = constant + product(average.mean[None], a)[0]
+        return Moments._make([mean, *spreads, np.where(always_held, -np.inf, constant)])
     sums = records.fold(partial(_summarise, factors), merge=_merge)
     between, within, scaled = sums[_BETWEEN:_ATOM] / total_of(sums)
     return Moments(sums[_MEAN], between, within, scaled, sums[_ATOM])

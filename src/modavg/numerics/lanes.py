@@ -177,6 +177,27 @@ def pointer(_: Any, array: Any) -> Any:
 
 
 @_intrinsic
+def lanes_pointer(_: Any, array: Any) -> Any:
+    """A pointer whose elements are lanes, into an array from `tiles.scratch`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.bitcast(data, _DOUBLES.as_pointer())
+
+    return (types.CPointer(LANES)(array), emit) if array.layout == "C" else None
+
+
+@_intrinsic
+def first_lane(_: Any, x: Any) -> Any:
+    """Lane 0 of lanes, or a float itself."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(values[0], ir.IntType(32)(0)) if x == LANES else values[0]
+
+    return types.float64(x), emit
+
+
+@_intrinsic
 def load(_: Any, data: Any, index: Any) -> Any:
     """The lanes data[index : index + WIDTH] of a pointer."""
 

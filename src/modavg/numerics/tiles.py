@@ -12,7 +12,7 @@ import numpy as np
 from modavg.arrays import Floats
 from modavg.numerics.lanes import WIDTH
 
-_CACHE_LINE = 64
+_ALIGNMENT = 8 * WIDTH
 _local = threading.local()
 
 
@@ -49,7 +49,7 @@ def scratch(purpose: str, *shape: int) -> Floats:
     size = math.prod(shape)
     kept: Floats | None = getattr(_local, purpose, None)
     if kept is None or len(kept) < size:
-        raw = np.empty(size + _CACHE_LINE // 8)
-        kept = raw[-raw.ctypes.data % _CACHE_LINE // 8 :]
+        raw = np.empty(size + _ALIGNMENT // 8)
+        kept = raw[-raw.ctypes.data % _ALIGNMENT // 8 :]
         setattr(_local, purpose, kept)
     return kept[:size].reshape(shape)

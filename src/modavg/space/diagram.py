@@ -48,6 +48,18 @@ class Space:
             best.append(max(by_level[level] + best[keep], 0 if drop == NONE else best[drop]))
         return int(best[self.root])
 
+    def waist(self, most: int) -> int:
+        """The first node that every candidate passes through and that leads to at most `most`."""
+        paths, count = [0] * len(self.level), self.count.tolist()
+        paths[self.root] = 1
+        for node in range(self.root, END, -1):
+            if count[node] <= most and paths[node] * count[node] == self.n_models:
+                return node
+            for child in (self.keep[node], self.drop[node]):
+                if child != NONE:
+                    paths[child] += paths[node]
+        return END
+
     def members(self, ranks: Ints) -> Bools:
         """Which terms each of these candidates holds: shape (ranks, terms)."""
         result = np.zeros((len(ranks), self.n_terms), dtype=bool)

@@ -96,13 +96,16 @@ class _Steps:
 def _order(rules: Rules) -> list[int]:
     """Kept terms first; then wide terms, whose steps cost most, near the root where steps are few.
 
-    A term follows those that it needs, which keeps the diagram small.
+    A term follows those that it needs, which keeps the diagram small. Terms under no rule come
+    last, so that all paths meet before them.
     """
+    ruled = {term for pair in (*rules.needs, *rules.conflicts) for term in pair}
+    free = [width == 1 and i not in ruled for i, width in enumerate(rules.widths)]
     depth = [0] * len(rules.widths)
     for term, _ in rules.needs:
         depth[term] += 1
     return sorted(
-        range(len(depth)), key=lambda i: (i not in rules.keep, depth[i], -rules.widths[i])
+        range(len(depth)), key=lambda i: (i not in rules.keep, free[i], depth[i], -rules.widths[i])
     )
 
 

@@ -28,5 +28,5 @@ def statsmodels(module: str) -> Any:
     except ImportError:
         raise ModavgError(
             "Mixed models and from_statsmodels need statsmodels, which is not installed.",
-            'Install it with: pip install statsmodels',
+            "Install it with: pip install statsmodels",
         ) from None

@@ -1,0 +1,38 @@
+"""Large sets are walked many subtrees at a time. That must change nothing."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from refit import random_table
+
+import modavg as ma
+from modavg.engines import bundles
+
+
+@pytest.mark.parametrize(
+    ("formula", "n", "signal", "options"),
+    [
+        ("y ~ . - f", 60, 0.2, {}),
+        ("y ~ . - f", 20, 0.2, {}),
+        ("y ~ . - f", 500, 1e4, {"criterion": "bic"}),
+        ("y ~ 0 + . - f", 40, 0, {"criterion": "cp"}),
+        ("y ~ . + f:x0 + x1:x2", 60, 0.5, {"keep": "x5", "exclude": ["x3", "x4"]}),
+    ],
+)
+def test_bundles_give_what_single_walks_give(monkeypatch, formula, n, signal, options):
+    data = random_table(1, n, 18, signal=signal).assign(f=np.resize(list("abc"), n))
+
+    def answers():
+        fit = ma.all_subsets(formula, data, **options)
+        mata = fit.interval("x7", method="mata")
+        tables = [fit.models(200), fit.terms(), fit.coefficients(method="revised")]
+        tables += [fit.predict(data.head(), method="buckland"), fit.covariance()]
+        return fit.fitted.engine.bundles, [*tables, pd.DataFrame([mata.lower, mata.upper])]
+
+    used, fast = answers()
+    monkeypatch.setattr(bundles, "_LEAST_MODELS", 2**60)
+    unused, plain = answers()
+    assert used is not None
+    assert unused is None
+    for ours, expected in zip(fast, plain, strict=True):
+        pd.testing.assert_frame_equal(ours, expected, rtol=1e-8, atol=1e-10)
