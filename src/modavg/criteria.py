@@ -9,6 +9,7 @@ data: penalty and degrees of freedom. The engines use the number of coefficients
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -16,9 +17,11 @@ import numpy as np
 
 from modavg.arrays import Floats, Ints
 from modavg.errors import ModavgError, unknown
-from modavg.numerics.elementary import UNDERFLOW, exp, log1p
+from modavg.numerics import softmax
+from modavg.numerics.elementary import UNDERFLOW, log1p
 from modavg.numerics.jit import inline, kernel
-from modavg.numerics.lanes import WIDTH, pointer, row, store, where
+from modavg.numerics.lanes import WIDTH, pointer, row, store
+from modavg.numerics.softmax import NOTHING
 from modavg.numerics.tiles import scratch
 
 Ratio: TypeAlias = Callable[[Any, Any], Any]
@@ -28,8 +31,7 @@ _NAMES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Cp"}
 _QUASI_NAMES = ("qaic", "qaicc")
 _LARGEST_PENALTY = 1e6
 
-# Stands for the log weight −∞ where differences are taken.
-NOTHING = -1e300
+_MOST_POWER = 4096  # rounding errors grow with the power
 # r(x, y) need not exist at x = 0, which has probability 0.
 _LEAST_RATIO = 1e-12
 
@@ -44,29 +46,13 @@ def _log_weight(misfit: Any, penalty: Any, power: float, rss: float) -> Any:
 
 @kernel
 def _log_weights(
-    misfit: Floats, kind: Ints, penalty: Floats, power: float, rss: float, out: Floats, top: Floats
+    misfit: Floats, kind: Ints, penalty: Floats, power: float, rss: float, out: Floats
 ) -> None:
     chunks, models, _ = out.shape
     for c in range(chunks):
-        best = NOTHING
         for i in range(models):
             value = _log_weight(row(misfit, c, i), row(penalty, c, pointer(kind)[i]), power, rss)
-            best = max(value, best)
             store(pointer(out), (c * models + i) * WIDTH, value)
-        store(pointer(top), c * WIDTH, best)
-
-
-@kernel
-def _exponentiate(values: Floats, top: Floats, floor: Floats, totals: Floats) -> None:
-    chunks, models, _ = values.shape
-    for c in range(chunks):
-        shift, least, total = row(top, c, 0), row(floor, c, 0), 0.0
-        for i in range(models):
-            value = row(values, c, i)
-            weight = where(value > least, exp(value - shift), 0.0)
-            total += weight
-            store(pointer(values), (c * models + i) * WIDTH, weight)
-        store(pointer(totals), c * WIDTH, total)
 
 
 @dataclass(frozen=True)
@@ -127,18 +113,37 @@ class Weighting:
         chunks = len(misfit) if only is None else len(only)
         if floor is not None:
             chunks = len(floor) // WIDTH
-        values = scratch("weights", chunks, len(kind), WIDTH)
-        top, total = np.empty((chunks, 1, WIDTH)), np.empty(chunks * WIDTH)
-        if callable(self.criterion) or only is not None:
-            logs = self.log_weights(kind[:, None], misfit)
-            values[:] = logs if only is None else np.where(only, logs, NOTHING)
-            np.max(values, axis=1, keepdims=True, initial=NOTHING, out=top)
-        else:
-            penalty = self.penalty.reshape(1, len(self.penalty), -1)
-            _log_weights(misfit, kind, penalty, self._power, self.rss, values, top)
+        values, summary = (
+            scratch("weights", chunks, len(kind), WIDTH),
+            np.empty((2, chunks * WIDTH)),
+        )
         least = np.full((1, 1, 1), NOTHING) if floor is None else floor.reshape(-1, 1, WIDTH)
-        _exponentiate(values, top, least, total)
-        return Weights(values, top.ravel(), total)
+        if only is None and self._tops is not None:
+            n = int(self.n)
+            softmax.from_powers(misfit, kind, self._tops, 1 / self.rss, n, least, values, summary)
+            return Weights(values, *summary)
+        if callable(self.criterion):
+            values[:] = self.log_weights(kind[:, None], misfit)
+        else:
+            _log_weights(misfit, kind, self._penalty_tile, self._power, self.rss, values)
+        if only is not None:
+            values[~only] = NOTHING
+        softmax.from_logs(least, values, summary)
+        return Weights(values, *summary)
+
+    @property
+    def _penalty_tile(self) -> Floats:
+        return self.penalty.reshape(1, len(self.penalty), -1)
+
+    @cached_property
+    def _tops(self) -> Floats | None:
+        """exp(−penalty/n), where a weight can be taken as a power without losing digits."""
+        if not self.is_likelihood or not 2 <= self.n <= _MOST_POWER or self.n % 1:
+            return None
+        exponents = self._penalty_tile / self.n
+        if (np.isfinite(exponents) & (exponents > -UNDERFLOW / 4)).any():
+            return None
+        return np.exp(-exponents)
 
     @staticmethod
     def shared_weights(logs: Floats, floor: float) -> Weights:

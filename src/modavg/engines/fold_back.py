@@ -17,12 +17,13 @@ from typing import NamedTuple
 import numpy as np
 
 from modavg.arrays import Floats, Ints
-from modavg.criteria import NOTHING, Weighting
+from modavg.criteria import Weighting
 from modavg.engines.bundles import Bundles
 from modavg.engines.tree import STEP
 from modavg.numerics import parallel
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import WIDTH, Pointer, lanes_pointer, load, pointer
+from modavg.numerics.softmax import NOTHING
 from modavg.numerics.tiles import scratch
 
 _MOST_IN_TASK = 2**24

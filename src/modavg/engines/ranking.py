@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from modavg.arrays import Floats, Ints
-from modavg.criteria import NOTHING
 from modavg.engines.engine import Engine
 from modavg.engines.records import PART, add_sums
 from modavg.numerics import parallel
+from modavg.numerics.softmax import NOTHING
 
 T = TypeVar("T")
 

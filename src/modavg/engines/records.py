@@ -14,11 +14,12 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from modavg.arrays import Floats, Ints
-from modavg.criteria import NOTHING, Weighting, Weights
+from modavg.criteria import Weighting, Weights
 from modavg.errors import ModavgError
 from modavg.numerics import parallel
 from modavg.numerics.jit import inline
 from modavg.numerics.lanes import WIDTH, Lanes, Pointer, row
+from modavg.numerics.softmax import NOTHING
 from modavg.numerics.tiles import n_chunks, padded, tiled
 
 PART = 2**14  # models in a block

@@ -50,7 +50,8 @@ def _areas(
             s = sqrt(squared_error(variance, misfit, pointer(dispersion), kinds[i], c, i))
             area = tail(pointer(table), kinds[i] * table.shape[1], distance, s)
             below += w * where(distance > 0.0, 1.0 - area, area)
-            at += where(s + abs(distance) == 0.0, w, 0.0)
+            if variance.shape[2] > 1 or pointer(variance)[i] == 0:
+                at += where(s + abs(distance) == 0.0, w, 0.0)
         store(pointer(out), c * WIDTH, below)
         store(pointer(out), out.shape[1] + c * WIDTH, at)
 

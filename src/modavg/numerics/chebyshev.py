@@ -23,24 +23,33 @@ def _transform(count: int) -> tuple[Floats, Floats]:
 
 
 def fit(function: Callable[[Floats], Floats], tolerance: float) -> Floats:
-    """Coefficients of `function`, cut where all later ones are below `tolerance`."""
+    """Coefficients, cut where all later ones are below `tolerance`."""
     for count in (64, 512):
         nodes, matrix = _transform(count)
         series = (matrix * function(nodes)).sum(axis=1)
         length = np.flatnonzero(np.abs(series) > tolerance).max(initial=0) + 1
         if length < count - 8:
             break
-    return np.array(series[:length])
+    return np.array(series[: max(length, 2)])
 
 
 @inline
 def clenshaw(series: Pointer, start: int, stop: int, y: Lanes) -> Lanes:
-    """The value at y of the series held in series[start:stop]."""
-    twice = 4.0 * y - 2.0
-    newer, older = 0.0, 0.0
-    for k in range(stop - start - 1):
-        newer, older = twice * newer + (series[stop - 1 - k] - older), newer
-    return 0.5 * twice * newer + (series[start] - older)
+    """The value at y of the series held in series[start:stop].
+
+    The even and the odd terms obey the same recurrence in T₂, and need not wait for each other.
+    """
+    x = 2.0 * y - 1.0
+    twice = 4.0 * x * x - 2.0
+    even, odd, k = series[stop - 2], series[stop - 1], stop - 4
+    if (stop - start) & 1:
+        even, odd, k = series[stop - 1], 0.0, stop - 3
+    older_even = older_odd = 0.0
+    while k >= start:
+        even, older_even = twice * even + (series[k] - older_even), even
+        odd, older_odd = twice * odd + (series[k + 1] - older_odd), odd
+        k -= 2
+    return even - 0.5 * twice * older_even + x * (odd - older_odd)
 
 
 @kernel

@@ -21,10 +21,11 @@ _ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
 
 @inline
 def polynomial(x: Lanes, series: tuple[float, ...]) -> Lanes:
-    value = series[0]
-    for k in range(1, len(series)):
-        value = value * x + series[k]
-    return value
+    """Highest power first. Alternate terms make two chains, which run side by side."""
+    square, newer, older = x * x, series[1], series[0]
+    for k in range(2, len(series)):
+        newer, older = older * square + series[k], newer
+    return older * x + newer
 
 
 @inline

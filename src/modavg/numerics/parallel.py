@@ -10,6 +10,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 from modavg.numerics.progress import Progress
 
 T = TypeVar("T")
@@ -30,6 +32,9 @@ def _cores() -> int:
 @cache
 def _threads(process: int) -> Executor:
     """One pool per process id: a forked child inherits the pool but not its threads."""
+    # Once it has freed a block this large, glibc stops handing back the pages of every temporary
+    # array, which would double the time of tasks that are written in NumPy.
+    np.empty(2**21)
     return ThreadPoolExecutor(_cores(), thread_name_prefix="modavg")
 
 
