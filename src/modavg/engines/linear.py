@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -68,6 +68,7 @@ class Targets:
     planner: Planner
     columns: Floats  # a column (constant, 0, a) for each target
     bundles: Bundles | None
+    reach: float = math.inf  # a block whose misfits all exceed this is cut to its first model
 
     @property
     def n_models(self) -> int:
@@ -78,10 +79,12 @@ class Targets:
         return int(self.columns.shape[1])
 
     def take(self, problems: Problems) -> "Targets":
-        return Targets(self.planner, self.columns[:, problems], self.bundles)
+        return replace(self, columns=self.columns[:, problems])
 
     def blocks(self, start: int, stop: int, spans: Sequence[slice]) -> Iterator[Block]:
         plan = self.planner.plan(start, stop)
+        if self.reach < math.inf and plan.misfit.min() > self.reach:
+            plan = plan._replace(size=plan.size[:1], misfit=plan.misfit[:1])
         for span in spans:
             estimate, variance = self.planner.tree.push(plan, tiled(self.columns[:, span]))
             yield Block(plan.size, tiled(plan.misfit), estimate, variance)

@@ -7,11 +7,21 @@ r² = 1 − v_K/v. The limits are the outermost accepted values.
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from modavg.arrays import Bools, Floats, Ints
-from modavg.engines.records import Block, GlobalFit, Records, new_summary, total_of, total_weight
+from modavg.engines.linear import Targets
+from modavg.engines.records import (
+    PART,
+    Block,
+    GlobalFit,
+    Records,
+    new_summary,
+    total_of,
+    total_weight,
+)
 from modavg.errors import ModavgError
 from modavg.intervals.method import Intervals, Method, around_global
 from modavg.intervals.mirror_path import Path, Reflection, partner, path, reflect
@@ -24,6 +34,7 @@ from modavg.numerics.tiles import scratch
 # A margin within rounding of 0 is a tie, and a tie accepts. Ties arise at θ₀ = 0 when the models
 # with the target's coefficient have next to no weight.
 _TIE = 1e-10
+_NEGLIGIBLE = 32.0  # models are left out only if together they are below e^−32 of Λ
 
 
 @kernel
@@ -73,14 +84,38 @@ class _Test:
     side: Floats
     observed: Floats  # ln Λ
 
+    @cached_property
+    def headroom(self) -> Floats:
+        """How much larger ln Λ would be if every model fitted perfectly."""
+        kinds, source = np.arange(len(self.records.df)), self.records.source
+        heaviest = self.records.weighting.log_weights(kinds, np.zeros(len(kinds))).max()
+        return np.maximum(heaviest + math.log(source.n_models) - self.observed, 0)
+
+    def _pruned(self, which: Ints, at: Reflection) -> Records:
+        """The records, less those that cannot matter on the mirror data: U* ≥ (√U − |δ|)²."""
+        records = self.records.take(self.owner[which])
+        source, weighting = records.source, records.weighting
+        if not isinstance(source, Targets) or source.n_models <= PART:
+            return records
+        drop = np.maximum(self.headroom[which] + at.log_factor + _NEGLIGIBLE, 0)
+        if weighting.is_likelihood:
+            growth = np.expm1(np.minimum(2 * drop / weighting.n, 200))
+            misfit = weighting.rss * np.exp(at.log_c) * growth
+        else:
+            misfit = np.where(math.isinf(weighting.rss), 2 * drop, math.inf)
+        reach = float((np.sqrt(misfit) + np.abs(at.delta)).max() ** 2)
+        return replace(records, source=replace(source, reach=reach))
+
     def margin(self, which: Ints, a: Reflection, b: Reflection | None = None) -> Floats:
         """ln Λ(mirror)/Λ(observed) at `a`, or an upper bound on it between `a` and `b`."""
-        b, owner = b or a, self.owner[which]
+        owner = self.owner[which]
+        records = self.records.take(owner) if b else self._pruned(which, a)
+        b = b or a
         ends = self.side[which] * a.delta, self.side[which] * b.delta
         # A likelihood falls as c grows. Other weights are bounded one factor at a time.
         worst = np.minimum if self.records.weighting.is_likelihood else np.maximum
         settings = np.minimum(*ends), np.maximum(*ends), np.exp(-worst(a.log_c, b.log_c))
-        sums = self.records.take(owner).fold(_summarise, *self.fit.take(owner)[:2], *settings)
+        sums = records.fold(_summarise, *self.fit.take(owner)[:2], *settings)
         shared = np.maximum(a.log_factor, b.log_factor)
         return np.maximum(_log_total(sums) + shared - self.observed[which] + _TIE, -1e100)
 
@@ -118,11 +153,8 @@ class _Search:
 
     def limits(self) -> Floats:
         """The outermost accepted |t| of each test."""
-        records, inner = self.test.records, self.path.innermost
-        kinds = np.arange(len(records.df))
-        heaviest = records.weighting.log_weights(kinds, np.zeros(len(kinds))).max()
-        most = heaviest + math.log(records.source.n_models)  # ln Λ if every model fitted perfectly
-        outer = self.path.outermost(np.maximum(most - self.test.observed, 0), records.weighting.n)
+        inner = self.path.innermost
+        outer = self.path.outermost(self.test.headroom, self.test.records.weighting.n)
         nodes = np.tile([inner, max(inner / 2, -1), 0, 1, 2], (len(outer), 1))
         nodes[:, -1] += np.maximum(outer - 2, 0) + 1e-6
         u = last_crossing(self.margin, nodes, self.may_accept)

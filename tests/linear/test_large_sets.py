@@ -1,4 +1,4 @@
-"""Large sets are walked many subtrees at a time. That must change nothing."""
+"""The short cuts that large sets take must change nothing."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,8 @@ from refit import random_table
 
 import modavg as ma
 from modavg.engines import bundles
+from modavg.engines.tree import Tree
+from modavg.intervals import mirror
 
 
 @pytest.mark.parametrize(
@@ -36,3 +38,24 @@ def test_bundles_give_what_single_walks_give(monkeypatch, formula, n, signal, op
     assert unused is None
     for ours, expected in zip(fast, plain, strict=True):
         pd.testing.assert_frame_equal(ours, expected, rtol=1e-8, atol=1e-10)
+
+
+@pytest.mark.parametrize(("n", "signal"), [(5000, 0.3), (300, 3)])
+def test_skipping_hopeless_blocks_leaves_the_mirror_limits_alone(monkeypatch, n, signal):
+    fit, pushed, push = (
+        ma.all_subsets("y ~ .", random_table(2, n, 17, signal=signal)),
+        [],
+        Tree.push,
+    )
+
+    def counted(tree, plan, *rest):
+        pushed.append(len(plan.size))
+        return push(tree, plan, *rest)
+
+    monkeypatch.setattr(Tree, "push", counted)
+    pruned = fit.coefficients()
+    assert 1 in pushed
+    monkeypatch.setattr(mirror, "_NEGLIGIBLE", 1e9)
+    pushed.clear()
+    pd.testing.assert_frame_equal(pruned, fit.coefficients(), rtol=1e-10)
+    assert 1 not in pushed
