@@ -11,6 +11,8 @@ FAMILIES = ["binomial", "poisson", "negative_binomial", "gamma", "quasipoisson",
 
 def beside_mumin(job, data, target, formula="y ~ .", family="gaussian", predictions=0):
     options = {"family": family, "link": "log" if family == "gamma" else None}
+    if family == "quasibinomial":
+        formula = "cbind(y, 10 - y) ~ ."
     ours, rows = formula, data.sample(predictions, replace=True, random_state=0)
     if family == "mixed":
         options, ours = {}, f"{formula} + (1 | group)"

@@ -41,8 +41,8 @@ def run():
             yield Row(f"`modavg {label}`", seconds, IMPORTS, floor, None, f"{megabytes:.0f} MB")
 
         table(10**6, 19).to_csv(large, index=False, float_format="%.6g")
-        theirs = process("-c", f"import pandas; pandas.read_csv({str(large)!r})")
-        ours = modavg("fit", large, "y ~ .")
+        theirs = process("-c", f"import pandas; pandas.read_csv({str(large)!r})", repeats=9)
+        ours = modavg("fit", large, "y ~ .", repeats=9)
         job, peer = "`modavg fit`, 10^6 rows × 20 columns, 2^19 models", "`pandas.read_csv`"
         yield Row(job, ours[0], peer, theirs[0], 1 / 3)
         yield Row("Its peak memory", ours[1], peer, theirs[1], 1 / 3, unit="MB")

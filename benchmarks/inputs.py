@@ -14,7 +14,7 @@ def table(n, k, family="gaussian", *, signal=0.25, seed=20270102):
     draw = {
         "gaussian": lambda: eta + rng.normal(size=n),
         "binomial": lambda: rng.binomial(1, odds),
-        "quasibinomial": lambda: rng.binomial(1, odds),
+        "quasibinomial": lambda: rng.binomial(10, rng.beta(8 * odds, 8 * (1 - odds))),
         "poisson": lambda: rng.poisson(mean),
         "quasipoisson": lambda: rng.negative_binomial(2, 2 / (2 + mean)),
         "negative_binomial": lambda: rng.negative_binomial(2, 2 / (2 + mean)),

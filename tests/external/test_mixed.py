@@ -194,5 +194,5 @@ def test_running_out_of_steps_is_named(monkeypatch):
 
 def test_a_missing_statsmodels_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "statsmodels.regression.mixed_linear_model", None)
-    with pytest.raises(ma.ModavgError, match=r"modavg\[statsmodels\]"):
+    with pytest.raises(ma.ModavgError, match=r"pip install statsmodels"):
         ma.all_subsets(FORMULA, ORTHODONT)

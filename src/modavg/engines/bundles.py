@@ -18,7 +18,7 @@ from modavg.numerics.lanes import WIDTH, lanes_pointer, load, pointer
 from modavg.space import Space
 
 _LEAST_MODELS = 2**18  # below this, one subtree at a time is quick enough
-_LEAST_SUBTREE, _MOST_SUBTREE = 2**7, 2**12
+_LEAST_SUBTREE, _MOST_SUBTREE = 2**7, 2**13
 # Folding back squares the condition number. Up to here, that leaves ten digits.
 _MOST_CONDITION = 1e3
 

@@ -225,7 +225,7 @@ class Records:
         work = models * n_chunks(problems) * WIDTH * cost
         budget = min(max(work // _TASKS_WANTED, _LEAST_TASK), _MOST_TASK) // cost
         part = min(models, PART, max(budget // WIDTH, 1))
-        if part == models and work <= _LEAST_TASK:
+        if part == models and work <= 4 * _LEAST_TASK:  # waking threads would take longer
             return next(parallel.run(_task, [(self, summarise, merge, values, 0, part, part)], 1))
         width = min(n_chunks(problems), max(budget // (part * WIDTH), 1)) * WIDTH
         length = max(budget // (part * width), 1) * part

@@ -145,7 +145,7 @@ class _Search:
         # The peak of chord + 4·bulge·λ(1 − λ) is positive just when this holds.
         doubt: Bools = np.sqrt(-fa) + np.sqrt(-fb) < 2 * np.sqrt(bulge)
         # Bounding each model is sharper on long or flat segments, but useless beside a root.
-        wide = np.flatnonzero(doubt & (fa < 0))
+        wide = np.flatnonzero(doubt & (fa < 0) & ((bulge > 4) | (fa + fb > -0.1)))
         if len(wide):
             ends = (Reflection(*(values[wide] for values in side)) for side in (start, end))
             doubt[wide] = self.test.margin(which[wide], *ends) >= 0

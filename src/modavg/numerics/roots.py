@@ -19,6 +19,7 @@ Function: TypeAlias = Callable[[Ints, Floats], Floats]
 _MOST_STEPS = 200
 _NARROWEST = 1e-5  # a segment that is not halved again
 _MOST_SEGMENTS = 2**16
+_TRUSTED = 1e4
 _ROUNDING = 2 * np.finfo(float).eps
 
 
@@ -62,6 +63,10 @@ def find_root(
             a, fa, b, fb = x, fx, np.where(same, b, a), np.where(same, fb, fa)
             root[active] = np.where(np.abs(fa) < np.abs(fb), a, b)
             t = _next_fraction(a, fa, b, fb, c, fc)
+            # So short a step from so small a value lands within the tolerance, unseen.
+            step = t * (b - a)
+            sure = (np.abs(step) < _TRUSTED * tolerance[active]) & (np.abs(fa) < _TRUSTED * small)
+            root[active[sure]], fa[sure] = (a + step)[sure], 0
     raise _no_root()
 
 
