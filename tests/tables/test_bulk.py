@@ -3,6 +3,8 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from modavg.errors import ModavgError
 from modavg.tables import bulk, delimited, read_table
@@ -74,3 +76,35 @@ def test_late_surprises_give_the_row_by_row_result(text, monkeypatch):
     quick = outcome(text.encode())
     monkeypatch.setattr(delimited, "read_in_bulk", lambda *_: None)
     assert quick.splitlines() == outcome(text.encode()).splitlines()
+
+
+@pytest.mark.parametrize(
+    ("late", "more"),
+    [("a,n.d.,2\n", 1), ("a,1,<2\nb,2,3\n", 2), ("\nOur survey\nIn g\n", 0), ("Note,,\n", 0)],
+)
+def test_footnotes_and_stray_cells_do_not_send_the_whole_file_row_by_row(late, more, monkeypatch):
+    monkeypatch.delattr(delimited, "gather")
+    frame = read_table(io.BytesIO((TEXT + late).encode()))
+    assert len(frame) == N + more
+    np.testing.assert_array_equal(frame["x"][:N].astype(float), DATA["x"])
+
+
+ODD = [*LATE, "\n", ",,\n", "# remark\n", "b,,\n", "NA,NA,NA\n", 'a,"1,5",2\n', "a,.5,+2\n"]
+
+
+@given(
+    st.lists(st.tuples(st.integers(N - 30, N + 1), st.sampled_from(ODD)), max_size=4),
+    st.integers(5_000, 100_000),
+)
+@settings(suppress_health_check=list(HealthCheck))
+def test_the_edges_of_blocks_change_nothing(surprises, extra):
+    lines = TEXT.splitlines(keepends=True)
+    edge = len("".join(lines[1 : surprises[0][0] if surprises else N]).encode())
+    for position, line in surprises:
+        lines.insert(position, line)
+    content = "".join(lines).encode()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bulk, "_BLOCK_BYTES", edge + extra % 40 - 20 if extra % 3 else extra)
+        quick = outcome(content)
+        patch.setattr(delimited, "read_in_bulk", lambda *_: None)
+        assert quick.splitlines() == outcome(content).splitlines()

@@ -93,6 +93,20 @@ def test_encodings(encoding, labels):
     assert read(text.encode(encoding)).site.tolist() == labels
 
 
+@pytest.mark.parametrize(("encoding", "label"), [("cp1250", "Łódź"), ("Windows-1251", "болото")])
+def test_a_named_encoding(encoding, label):
+    content = f"site;y\n{label};1,5\n".encode(encoding)
+    assert read(content, encoding=encoding).site.tolist() == [label]
+    with pytest.raises(ModavgError, match="known encoding"):
+        read(content, encoding="utf8")
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "base64", "", 1250])
+def test_a_name_that_is_no_encoding(encoding):
+    with pytest.raises(ModavgError, match="no text encoding"):
+        read(CLEAN, encoding=encoding)
+
+
 def test_an_accent_far_into_the_file():
     text = "site,y\n" + "Bonn,1\n" * 20_000 + "Köln,2\n"
     assert read(text.encode("cp1252")).site.iloc[-1] == "Köln"

@@ -23,6 +23,7 @@ class Inputs:
     file: str
     sheet: str | None
     decimal: str | None
+    encoding: str | None
     predict: str | None
 
     def __post_init__(self) -> None:
@@ -41,15 +42,20 @@ class Inputs:
         return name if self.sheet is None else f"{name}, sheet {self.sheet}"
 
     def data(self, hints: Sequence[str]) -> pd.DataFrame:
-        return read_table(self.file, sheet=self.sheet, columns=hints, decimal=self.decimal)
+        return self._read(self.file, hints, self.sheet)
 
     def new_rows(self, hints: Sequence[str]) -> pd.DataFrame | None:
         if self.predict is None:
             return None
         try:
-            return read_table(self.predict, columns=hints, decimal=self.decimal)
+            return self._read(self.predict, hints)
         except ModavgError as error:
             raise ModavgError(f"--predict: {error.cause}", error.remedy) from error
+
+    def _read(self, file: str, hints: Sequence[str], sheet: str | None = None) -> pd.DataFrame:
+        return read_table(
+            file, sheet=sheet, columns=hints, decimal=self.decimal, encoding=self.encoding
+        )
 
 
 @dataclass(frozen=True)
@@ -69,14 +75,8 @@ class Models:
 
     @property
     def hints(self) -> list[str]:
-        given = self.formulas
-        listed = (
-            given.values()
-            if isinstance(given, dict)
-            else [given]
-            if isinstance(given, str)
-            else given
-        )
+        given = [self.formulas] if isinstance(self.formulas, str) else self.formulas
+        listed = given.values() if isinstance(given, dict) else given
         return [*words.column_hints(listed), self.options["weights"] or ""]
 
     def fit(self, data: pd.DataFrame) -> ModelSet:

@@ -89,6 +89,7 @@ def fit(
     formulas: o.Formulas,
     sheet: o.Sheet = None,
     decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
     family: o.Family = "gaussian",
     link: o.Link = None,
     weights: o.Weights = None,
@@ -142,7 +143,7 @@ def fit(
     )
     shown = {"method": method, "level": level, "average": average, "audit": audit, "seed": seed}
     analysis.fit(
-        analysis.Inputs(file, sheet, decimal, predict),
+        analysis.Inputs(file, sheet, decimal, encoding, predict),
         models,
         targets,
         {**shown, "top": top},

@@ -31,6 +31,10 @@ Sheet = Annotated[
 Decimal = Annotated[
     str | None, _option("--decimal", "MARK", "The decimal mark, . or , if the file leaves it open.")
 ]
+Encoding = Annotated[
+    str | None,
+    _option("--encoding", "NAME", "Of text that is not Unicode or Western, such as cp1250."),
+]
 
 Family = Annotated[
     str,

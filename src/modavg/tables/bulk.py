@@ -1,7 +1,7 @@
-"""Arrow's parser for long files that go on as they begin.
+"""Arrow's parser for long files of numbers.
 
-Numbers go straight into their final arrays, a block at a time. At anything that the first rows did
-not foretell the attempt is given up, so the result is always that of reading row by row.
+Numbers go straight into their final arrays, a block at a time. A block with anything that the first
+rows did not foretell is read row by row, so the result is always that of reading the whole file so.
 """
 
 import io
@@ -13,13 +13,14 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from modavg.errors import ModavgError
 from modavg.tables import limits
+from modavg.tables.blocks import BlockParser, IrregularError
 from modavg.tables.cells import MISSING_NUMBER
 from modavg.tables.dialect import Dialect
 from modavg.tables.frame import numeric_columns
+from modavg.tables.header import column_names
 from modavg.tables.layout import Grid, Layout, gather
 from modavg.tables.numerals import Notation, among, decimal_mark
 
@@ -29,31 +30,38 @@ _BLOCK_BYTES = 1 << 21
 def read_in_bulk(
     file: IO[bytes], dialect: Dialect, layout: Layout, notation: Notation
 ) -> tuple[Grid, Notation] | None:
-    """The whole file's grid and its decimal mark, or None if the file is not regular."""
+    """The whole file's grid and its decimal mark, or None if it cannot be read in blocks."""
     limits.check(dialect.lines * len(layout.names), limits.MAX_CELLS, "cells")
-    head = gather(layout)
+    head, names = gather(layout), column_names(layout.names)
     if not len(head.rows):
         return None
-    columns = {str(j): column for j, column in enumerate(head.columns)}
-    numeric = numeric_columns(columns)
+    numeric = numeric_columns(dict(zip(names, head.columns, strict=True)))
     try:
         mark = decimal_mark(numeric, head.rows, notation)
     except ModavgError:
         return None
     # Until a mark is proved, none may parse: 1.500 among semicolons need not be a decimal.
     point = mark or ("\x01" if notation.point_may_group else ".")
-    plain = {name for name in numeric if _is_plain(columns[name], mark or ".")}
-    types = {name: pa.float64() if name in plain else pa.string() for name in columns}
-    first = int(head.rows[0])
+    plain = {
+        j
+        for j, name in enumerate(names)
+        if name in numeric and _is_plain(head.columns[j], mark or ".")
+    }
+    grid = _read(file, BlockParser(dialect, layout, point, plain), int(head.rows[0]))
+    if grid is None:
+        return None
+    # The first rows speak for the columns that are parsed already.
+    evidence = {name: numeric[name] for j, name in enumerate(names) if j in plain}
+    evidence |= numeric_columns(dict(zip(names, grid.columns, strict=True)))
+    # Those columns may hold the only proof of a point that was merely assumed.
+    assumed = mark is None and point == "."
     try:
-        with closing(_blocks(file, dialect, first - 1)) as blocks:
-            parsed = _parse(blocks, dialect, types, point)
-    except (pa.ArrowInvalid, UnicodeError):
-        return None
-    if parsed is None or not _is_regular(parsed, mark):
-        return None
-    grid = Grid(layout.names, parsed, np.arange(first, first + len(parsed[0])))
-    return grid, notation._replace(mark=mark)
+        mark = decimal_mark(evidence, grid.rows, notation) or "."
+    except ModavgError:
+        if assumed:
+            return None
+        raise
+    return None if assumed and mark != "." else (grid, notation._replace(mark=mark))
 
 
 def _is_plain(column: pa.ChunkedArray, mark: str) -> bool:
@@ -63,6 +71,20 @@ def _is_plain(column: pa.ChunkedArray, mark: str) -> bool:
     return bool(pc.any(plain).as_py() and pc.all(pc.and_not(known, digits)).as_py())
 
 
+def _read(file: IO[bytes], parser: BlockParser, first: int) -> Grid | None:
+    """The rows from `first` on. Columns found to hold stray text need a second pass, as text."""
+    while expected := len(parser.plain):
+        try:
+            with closing(_blocks(file, parser.dialect, first - 1)) as blocks:
+                grid = _joined(parser.pieces(blocks, first), parser)
+        except (IrregularError, UnicodeError):
+            return None
+        if len(parser.plain) == expected:
+            return grid
+        del grid
+    return None
+
+
 def _blocks(file: IO[bytes], dialect: Dialect, skip: int) -> Generator[bytes, None, None]:
     """The lines after the first `skip`, many at a time, in UTF-8."""
     file.seek(0)
@@ -70,7 +92,7 @@ def _blocks(file: IO[bytes], dialect: Dialect, skip: int) -> Generator[bytes, No
     try:
         above = list(islice(text, skip))
         if any(line.count(dialect.quote) % 2 for line in above):
-            raise pa.ArrowInvalid("A quoted line break puts rows and lines out of step.")
+            raise IrregularError
         if dialect.encoding == "utf-8":
             file.seek(len("".join(above).encode()))
             while block := file.read(_BLOCK_BYTES) + file.readline():
@@ -82,51 +104,21 @@ def _blocks(file: IO[bytes], dialect: Dialect, skip: int) -> Generator[bytes, No
         text.detach()
 
 
-def _parse(
-    blocks: Iterator[bytes], dialect: Dialect, types: dict[str, pa.DataType], mark: str
-) -> list[Any] | None:
-    options = {
-        "read_options": csv.ReadOptions(column_names=list(types), block_size=_BLOCK_BYTES // 4),
-        "parse_options": csv.ParseOptions(
-            delimiter=dialect.delimiter,
-            quote_char=dialect.quote,
-            escape_char=dialect.escape or False,
-            ignore_empty_lines=False,
-        ),
-        "convert_options": csv.ConvertOptions(
-            column_types=types, null_values=list(MISSING_NUMBER), decimal_point=mark
-        ),
-    }
-    columns: list[Any] = [
-        [] if t == pa.string() else np.empty(dialect.lines) for t in types.values()
-    ]
-    n = 0
-    for block in blocks:
-        table = csv.read_csv(pa.BufferReader(block), **options)
-        if n + len(table) > dialect.lines:
-            return None
-        for column, values in zip(columns, table.columns, strict=True):
-            if isinstance(column, list):
-                column.extend(pc.utf8_trim_whitespace(values).chunks)
+def _joined(pieces: Iterator[Grid], parser: BlockParser) -> Grid:
+    most, names, expected = parser.dialect.lines, parser.layout.names, len(parser.plain)
+    columns: list[Any] = [np.empty(most) if j in parser.plain else [] for j in range(len(names))]
+    rows, n = np.empty(most, dtype=np.int64), 0
+    for piece in pieces:
+        if len(parser.plain) < expected:
+            continue  # this pass now only looks for more stray text
+        start, n = n, n + len(piece.rows)
+        if n > most:
+            raise IrregularError
+        rows[start:n] = piece.rows
+        for column, values in zip(columns, piece.columns, strict=True):
+            if isinstance(values, np.ndarray):
+                column[start:n] = values
             else:
-                column[n : n + len(values)] = values.to_numpy()
-        n += len(table)
-    return [pa.chunked_array(c, pa.string()) if isinstance(c, list) else c[:n] for c in columns]
-
-
-def _is_regular(columns: list[Any], mark: str | None) -> bool:
-    """Whether no row needs the care that reading row by row gives to notes and quotes."""
-    numbers = [column for column in columns if isinstance(column, np.ndarray)]
-    text = [column for column in columns if not isinstance(column, np.ndarray)]
-    if not numbers:
-        return False
-    if not text:
-        return True
-    if any(pc.any(pc.match_substring_regex(c, r'^"|[\r\n\x00]')).as_py() for c in text):
-        return False
-    without_number = np.logical_and.reduce([np.isnan(column) for column in numbers])
-    with_text = np.logical_or.reduce([np.array(pc.not_equal(column, "")) for column in text])
-    if (without_number & with_text).any():
-        return False
-    # With the mark still open, it would have to be decided on the text columns alone.
-    return mark is not None or not numeric_columns({str(j): c for j, c in enumerate(text)})
+                column.extend(values.chunks)
+    whole = [pa.chunked_array(c, pa.string()) if isinstance(c, list) else c[:n] for c in columns]
+    return Grid(names, whole, rows[:n])

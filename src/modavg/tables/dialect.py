@@ -34,14 +34,13 @@ class Dialect:
     quoted: bool
 
 
-def detect(file: IO[bytes]) -> Dialect:
+def detect(file: IO[bytes], encoding: str | None) -> Dialect:
     """Detect the dialect from the start of the file, and its first bytes beyond ASCII."""
     head = file.read(_SAMPLE_BYTES)
-    encoding = _encoding(head)
     file.seek(0)
     lines, accented = _survey(file)
-    if head.isascii() and b"\0" not in head and accented:
-        encoding = _encoding(accented)
+    is_plain = head.isascii() and b"\0" not in head
+    encoding = encoding or _encoding(accented if is_plain and accented else head)
     text = head.decode(encoding, errors="ignore").lstrip("\ufeff")
     if "\0" in text or len(_CONTROLS.findall(text)) > len(text) / 50:
         raise not_text()
@@ -61,7 +60,7 @@ def not_text() -> ModavgError:
     """The error for bytes that are not text in one known encoding."""
     return ModavgError(
         "The file is binary or compressed, or its text is not in one known encoding.",
-        "Save it as CSV in UTF-8, or as xlsx, xls, ods or Parquet.",
+        "Save it as CSV in UTF-8, xlsx, xls, ods or Parquet, or name its encoding (--encoding).",
     )
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from modavg.errors import ModavgError
 from modavg.tables.cells import MISSING, NATIVE
 from modavg.tables.dates import as_dates
-from modavg.tables.header import check_distinct
+from modavg.tables.header import column_names
 from modavg.tables.labels import fold
 from modavg.tables.layout import Grid
 from modavg.tables.numerals import Notation, among, decimal_mark, numeric_cells, respell
@@ -23,8 +23,7 @@ _SUMMARIES = frozenset(
 
 def to_frame(grid: Grid, notation: Notation) -> pd.DataFrame:
     """Type each column, and leave out row names and rows or unnamed columns without values."""
-    names = [name or f"column_{j + 1}" for j, name in enumerate(grid.names)]
-    check_distinct(names)
+    names = column_names(grid.names)
     columns = dict(zip(names, grid.columns, strict=True))
     numeric = numeric_columns(columns)
     mark = decimal_mark(numeric, grid.rows, notation) or "."

@@ -51,6 +51,13 @@ def check_distinct(names: Sequence[str]) -> None:
         )
 
 
+def column_names(given: Sequence[str]) -> list[str]:
+    """A distinct name for each column, those with a blank header included."""
+    names = [name or f"column_{j + 1}" for j, name in enumerate(given)]
+    check_distinct(names)
+    return names
+
+
 def find_header(head: Sequence[Row], hints: frozenset[str]) -> Row:
     """The header among a file's first rows: above the numbers, and as wide as they are."""
     if not head:

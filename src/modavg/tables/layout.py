@@ -54,8 +54,13 @@ def find_layout(rows: Iterator[Row], hints: frozenset[str], *, row_names: bool =
 
 def gather(layout: Layout, rest: Iterable[Row] = ()) -> Grid:
     """The data in the layout's own rows and in the `rest`."""
+    return grid_of(chain(layout.head, rest), layout, layout.header.number)
+
+
+def grid_of(given: Iterable[Row], layout: Layout, previous: int) -> Grid:
+    """The data in a stretch of rows; `previous` is the last row above it that is not blank."""
     width = len(layout.names)
-    rows = _data_rows(chain(layout.head, rest), layout)
+    rows = _data_rows(given, layout, previous)
     numbers: list[int] = []
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     while batch := list(islice(rows, _BATCH_CELLS // width)):
@@ -92,14 +97,13 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
     return found
 
 
-def _data_rows(rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
+def _data_rows(rows: Iterable[Row], layout: Layout, previous: int) -> Iterator[Row]:
     """Leave out comments, repeats of the header, and the notes that follow the table."""
     width = len(layout.names)
     named = max(j + 1 for j, name in enumerate(layout.names) if name or j == 0)
     numeric = any(row.has_number for row in layout.head)
     header = layout.header.filled
     held: list[Row] = []
-    previous = layout.header.number
     for row in rows:
         apart = row.number > previous + 1 or bool(held)
         previous = row.number

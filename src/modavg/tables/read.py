@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import os
 import sys
@@ -27,22 +28,25 @@ def read_table(
     sheet: str | int | None = None,
     columns: Iterable[str] = (),
     decimal: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Read delimited text, an xlsx, xls or ods workbook, or Parquet; the content says which.
 
     `source` is a path, "-" for standard input, or a binary file. `sheet` is a name, or a position
     counted from 1. `columns` are likely column names, which help to find the sheet and the header.
-    `decimal` is "." or ",", for a file that does not show which it uses.
+    `decimal` is "." or ",", for a file that does not show which it uses. `encoding` is for text
+    in another than Unicode or Windows-1252, such as "cp1250".
 
     The index of the result holds the file's row numbers, counted from 1.
     """
     if decimal not in (None, ".", ","):
         raise ModavgError(f"The decimal mark cannot be {decimal!r}.", "Use '.' or ','.")
+    codec = None if encoding is None else _codec(encoding)
     words = [columns] if isinstance(columns, str) else columns
     hints = frozenset(fold(str(word)) for word in words) - {""}
     try:
         with _opened(source) as file:
-            return _read(file, sheet, hints, decimal)
+            return _read(file, sheet, hints, decimal, codec)
     except OSError as error:
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the input"
         raise ModavgError(
@@ -51,8 +55,24 @@ def read_table(
         ) from error
 
 
+def _codec(encoding: str) -> str:
+    try:
+        # Python also has codecs that are not for text, such as base64.
+        b"text".decode(encoding, errors="ignore")
+    except (LookupError, TypeError, ValueError):
+        raise ModavgError(
+            f"There is no text encoding {encoding!r}.",
+            "Use one like cp1250 (Central European), cp1251 (Cyrillic) or shift_jis.",
+        ) from None
+    return codecs.lookup(encoding).name
+
+
 def _read(
-    file: IO[bytes], sheet: str | int | None, hints: frozenset[str], decimal: str | None
+    file: IO[bytes],
+    sheet: str | int | None,
+    hints: frozenset[str],
+    decimal: str | None,
+    encoding: str | None,
 ) -> pd.DataFrame:
     limits.check(file.seek(0, os.SEEK_END), limits.MAX_BYTES, "bytes")
     file.seek(0)
@@ -75,7 +95,7 @@ def _read(
         return read_parquet(file)
     from modavg.tables.delimited import read_delimited
 
-    return read_delimited(file, hints, decimal)
+    return read_delimited(file, hints, decimal, encoding)
 
 
 @contextmanager
