@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -245,3 +246,51 @@ def test_a_long_table_is_copied_once(gap):
     tracemalloc.stop()
     assert design.matrix.flags.f_contiguous
     assert peak < 1.3 * design.matrix.nbytes
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"), [("", None), (pd.NaT, None), (" 3", 3), (Decimal("2.5"), 2.5), (True, 1)]
+)
+def test_counts_of_mixed_types_stay_numbers(cell, value):
+    counts = [2, 3, 5, 0] * 5
+    data = {"y": np.arange(21.0) ** 2, "k": pd.Series([*counts, cell], dtype=object)}
+    expected = counts if value is None else [*counts, value]
+    assert_array_equal(build_design("y ~ k", data).matrix[:, 1], expected)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "cause"),
+    [
+        ("{} cm", "row 0 has '1 cm'"),
+        ("({}.5)", "holds numbers"),
+        ("{}.5-", "holds numbers"),
+        ("{}:30", "times of day"),
+        ("{}-May", "dates as text"),
+    ],
+)
+def test_marked_measurements_do_not_become_a_factor(spelling, cause):
+    data = {"y": np.arange(48.0) ** 2, "x": [spelling.format(i) for i in range(1, 13)] * 4}
+    with pytest.raises(ModavgError, match=cause):
+        build_design("y ~ x", data)
+    assert build_design("y ~ C(x)", data).matrix.shape == (48, 12)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [["10m", "20m", "30m"], ["06:00", "18:00"], [f"{i // 2}{'ab'[i % 2]}" for i in range(12)]],
+)
+def test_levels_that_start_with_a_number_are_a_factor(levels):
+    data = {"y": np.arange(3.0 * len(levels)) ** 2, "x": levels * 3}
+    assert build_design("y ~ x", data).matrix.shape[1] == len(levels)
+
+
+def test_a_word_among_dates_is_named():
+    dates = [*(f"2020-05-0{day}" for day in range(1, 8)), "unknown"]
+    with pytest.raises(ModavgError, match="holds dates, but row 7 has 'unknown'"):
+        build_design("y ~ day", {"y": np.arange(8.0), "day": dates})
+
+
+@pytest.mark.parametrize("header", ["Plot", "sample no."])
+def test_numbered_field_units_are_identifiers(header):
+    with pytest.raises(ModavgError, match="identifier"):
+        build_design("y ~ .", {"y": np.arange(8.0) ** 2, header: np.arange(8) + 101})

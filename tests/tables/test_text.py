@@ -249,3 +249,17 @@ def test_bad_sources_and_options(tmp_path):
         read(CLEAN, decimal=";")
     with pytest.raises(ModavgError, match="no sheets"):
         read(CLEAN, sheet="Data")
+
+
+@pytest.mark.parametrize(
+    ("below", "cause"),
+    [
+        ("Mean,4.5,1\nSD,2,0\nSE,1,0\nMin,1,1\nMax,8,1\n", "Row 10, labelled"),
+        (",36,8\n", "Row 10 holds the sums"),
+    ],
+)
+def test_summaries_under_the_data_are_refused(below, cause):
+    table = "site,y,x\n" + "".join(f"{'ab'[i % 2]},{i},1\n" for i in range(1, 9))
+    with pytest.raises(ModavgError, match=cause):
+        read(table + below)
+    assert len(read(table + ",36,7\n")) == len(read(table + "a,36,8\n")) == 9

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -89,13 +90,26 @@ def read_column(name: str, series: "pd.Series[Any]") -> Column:
         if kind in _DATES:
             return Numbers(days(series), is_date=True)
         if kind in _LABELS or dtype.kind in "U":
-            return _merged(*pd.factorize(series), sort=True, declared=False)
+            codes, values = pd.factorize(series)
+            if kind.startswith("mixed") and (numbers := _all_numbers(values)) is not None:
+                return Numbers(np.append(numbers, np.nan)[codes])
+            return _merged(codes, values, sort=True, declared=False)
     except (TypeError, ValueError, OverflowError, NotImplementedError):
         kind = "unusable"
     raise ModavgError(
         f"Column {name!r} holds {kind} values, which are not numbers, labels or dates.",
         "Convert it to numbers, or leave it out of the formula.",
     )
+
+
+def _all_numbers(values: "pd.Index[Any]") -> list[float] | None:
+    """Numbers of several types, perhaps among blanks and numbers as text, as floats."""
+    if not any(isinstance(value, Number) for value in values):
+        return None
+    try:
+        return [float(value) if label(value) else np.nan for value in values]
+    except (TypeError, ValueError):
+        return None
 
 
 def days(dates: "pd.Series[Any]") -> Floats:

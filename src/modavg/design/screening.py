@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from modavg.arrays import Bools
 from modavg.design.columns import Column, Labels, Numbers
 from modavg.design.expressions import quote
 from modavg.design.factors import alike_levels
@@ -12,16 +13,25 @@ from modavg.errors import ModavgError, listing
 from modavg.tables.labels import fold
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+# As in (1.5), 1.5-, <1.5, ~1.5, 1.5? and 1.5 cm.
+_MARKED_NUMBER = re.compile(rf"[(<>≤≥~]? ?(?P<number>{_NUMBER.pattern}) ?(?P<unit>\D{{0,6}})")
+_TIME = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?")
+_MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d){1,2})([ T]\d.*)?"
+    rf"|\d\d?[-. ]+{_MONTH}|{_MONTH}[- ]\d\d?(\d\d)?"
 )
 _ID_HEADER = re.compile(
     r"|unnamed.*|(column|\.\.\.)[ _]?\d+|(.*[ _.])?id|id[ _.].*|#|index|idx|obs|observation|"
-    r"case|record|no\.?|nr\.?|row([ _.]?(names?|number|num|no|id))?"
+    r"case|record|no\.?|nr\.?|row([ _.]?(names?|number|num|no|id))?|"
+    r"(plot|site|sample|specimen|individual|subject|station|quadrat|transect|nest|tag|ring)"
+    r"([ _.]?(number|num|no|nr)\.?)?"
 )
 _CAMEL_CASE_ID = re.compile(r"[a-z]I[Dd]$")
 # Below this many rows, distinct values say too little about what a column is.
 _FEWEST_ROWS = 5
+# So many doses, depths or visiting times can be the levels of a design; more are measurements.
+_MOST_DESIGN_LEVELS = 8
 
 
 def require_true_labels(name: str, column: Labels, row: Callable[[int], str]) -> None:
@@ -29,14 +39,15 @@ def require_true_labels(name: str, column: Labels, row: Callable[[int], str]) ->
     if column.declared or not column.levels:
         return
     as_factor = f"If they are labels, write {f'C({quote(name)})'!r}."
-    if 2 * sum(bool(_DATE.fullmatch(level)) for level in column.levels) > len(column.levels):
+    dated = np.array([bool(_DATE.fullmatch(level)) for level in column.levels])
+    if dated.mean() > 0.5:
+        if not dated.all():
+            raise _stray(name, "date", column, dated, row, as_factor)
         raise ModavgError(
             f"Column {name!r} holds dates as text, such as {column.levels[0]!r}.",
             f"Convert them to dates or to a number of days, or leave the column out. {as_factor}",
         )
     numeric = np.array([bool(_NUMBER.fullmatch(level)) for level in column.levels])
-    if not numeric.any():
-        return
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(numeric))
     if numeric.all():
         # A few whole numbers, each repeated, are codes that were made text on purpose.
@@ -46,13 +57,35 @@ def require_true_labels(name: str, column: Labels, row: Callable[[int], str]) ->
             f"Column {name!r} holds numbers as text, such as {column.levels[0]!r}.",
             f"Convert them to numbers. {as_factor}",
         )
-    if numeric.mean() > 0.5 or counts[numeric].sum() > counts.sum() / 2:
-        first = int(np.argmax(np.append(~numeric, False)[column.codes]))
+    mostly = numeric.mean() > 0.5 or counts[numeric].sum() > counts.sum() / 2
+    if mostly or _are_measurements(column.levels):
+        raise _stray(name, "number", column, numeric, row, as_factor)
+    times = sum(bool(_TIME.fullmatch(level)) for level in column.levels)
+    if times > max(_MOST_DESIGN_LEVELS, len(column.levels) / 2):
         raise ModavgError(
-            f"Column {name!r} holds numbers, but {row(first)} has "
-            f"{column.levels[column.codes[first]]!r}.",
-            f"Replace each such cell with a number, or empty it to mark it missing. {as_factor}",
+            f"Column {name!r} holds times of day, such as {column.levels[0]!r}.",
+            f"Convert them to a number of hours, or leave the column out. {as_factor}",
         )
+
+
+def _stray(
+    name: str, kind: str, column: Labels, fitting: Bools, row: Callable[[int], str], as_factor: str
+) -> ModavgError:
+    first = int(np.argmax(np.append(~fitting, False)[column.codes]))
+    return ModavgError(
+        f"Column {name!r} holds {kind}s, but {row(first)} has "
+        f"{column.levels[column.codes[first]]!r}.",
+        f"Replace each such cell with a {kind}, or empty it to mark it missing. {as_factor}",
+    )
+
+
+def _are_measurements(levels: tuple[str, ...]) -> bool:
+    """Whether the levels are many numbers with a mark or one unit, unlike plots 1a, 1b and 2a."""
+    marked = [match for level in levels if (match := _MARKED_NUMBER.fullmatch(level))]
+    if len(marked) <= max(_MOST_DESIGN_LEVELS, len(levels) / 2):
+        return False
+    units = {match["unit"] for match in marked}
+    return len(units - {""}) <= 1 or any(not match["number"].isdigit() for match in marked)
 
 
 def require_one_spelling(name: str, column: Labels) -> None:

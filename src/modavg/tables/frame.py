@@ -19,6 +19,8 @@ from modavg.tables.numerals import Notation, among, decimal_mark, numeric_cells,
 _SUMMARIES = frozenset(
     {"total", "totals", "grand total", "sum", "mean", "average", "median", "summe", "gesamt"}
 )
+# A row of means may be followed by others, such as SD, SE, minimum and maximum.
+_SUMMARY_ROWS = 8
 
 
 def to_frame(grid: Grid, notation: Notation) -> pd.DataFrame:
@@ -36,6 +38,7 @@ def to_frame(grid: Grid, notation: Notation) -> pd.DataFrame:
     unnamed = [name for name, given in zip(names, grid.names, strict=True) if not given]
     frame = _trimmed(typed, grid.rows, unnamed)
     _check_no_summary(frame)
+    _check_no_sums(frame)
     first = frame.columns[0]
     if first in unnamed and frame.shape[1] > 1 and _are_row_names(frame[first]):
         del frame[first]
@@ -95,7 +98,7 @@ def _are_row_names(column: "pd.Series[Any]") -> bool:
 
 def _check_no_summary(frame: pd.DataFrame) -> None:
     """A row of totals read as data would be a gross outlier, and a row of means a false one."""
-    for row, cells in frame.tail(3).iterrows():
+    for row, cells in frame.tail(_SUMMARY_ROWS).iterrows():
         name = cells.first_valid_index()
         label = cells[name] if isinstance(name, str) else None
         if (
@@ -108,3 +111,27 @@ def _check_no_summary(frame: pd.DataFrame) -> None:
                 f"Row {row}, labelled {label!r}, looks like a summary of the rows above it.",
                 "Delete the row, or give it another label if it is an observation.",
             )
+
+
+def _check_no_sums(frame: pd.DataFrame) -> None:
+    """Refuse a last row without a label in which every number is the sum of those above it."""
+    terms = 0
+    for _, column in frame.items():
+        if pd.isna(last := column.iloc[-1]):
+            continue
+        if column.dtype.kind not in "fi":
+            return
+        above = column.to_numpy()[:-1]
+        if (
+            not np.isfinite(last)
+            or np.isinf(above).any()
+            or not np.isclose(np.nansum(above), last, atol=0)
+        ):
+            return
+        terms += int(np.count_nonzero(np.abs(above) > 0))
+    # A few small counts can add up by chance.
+    if terms >= 10:
+        raise ModavgError(
+            f"Row {frame.index[-1]} holds the sums of the rows above it.",
+            "Delete the row, or move it up if it is an observation.",
+        )
