@@ -55,3 +55,24 @@ def test_a_report_never_replaces_a_table(cement, tmp_path):
             cement.report(path)
     assert table.read_text() == "y,x\n"
     assert list(tmp_path.iterdir()) == [table]
+
+
+def paragraph_of(fit, **options):
+    return narrative.methods(findings.gather(fit, **options))[0]
+
+
+def test_the_methods_of_a_mixed_model_name_its_random_part_and_allowance():
+    fit = ma.all_subsets("mpg ~ wt + (1 | carb)", ma.datasets.load("mtcars"))
+    assert "a random intercept for each level of carb" in paragraph_of(fit)
+    assert "Satterthwaite" in paragraph_of(fit)
+    assert "Satterthwaite" not in paragraph_of(fit, method="mata")
+
+
+def test_the_methods_say_only_what_applies(cement, ships):
+    assert "limits use all the candidates" in paragraph_of(cement.subset(delta=4))
+    assert "limits use all the candidates" not in paragraph_of(cement)
+    assert "Kabaila" not in paragraph_of(cement, method="revised")
+    assert "8 Poisson models" in paragraph_of(ships)
+    assert "normal errors" not in paragraph_of(ships)
+    pair = ma.constrained("y ~ x1 + x2", ma.datasets.load("cement"), "x1 - x2 = 1")
+    assert "as zero" not in paragraph_of(pair)

@@ -9,6 +9,7 @@ import pandas as pd
 from modavg.coverage.promise import Promise
 from modavg.coverage.simulation import generator
 from modavg.design import Design, Rows, Target, as_frame, resolve
+from modavg.engines.external.engine import HeldEngine
 from modavg.errors import ModavgError, unknown
 from modavg.intervals import METHODS, alpha_of, method_named
 from modavg.model_set import ModelSet
@@ -52,6 +53,9 @@ class Setting:
     family: str
     link: str
     group: str | None
+    random: tuple[str, ...]
+    satterthwaite: bool  # whether mirror and global limits allow for few groups
+    refits: bool  # whether a simulation refits drawn responses, and is not in large-sample form
     weighted: bool
     has_offset: bool
     criterion: str
@@ -167,6 +171,9 @@ def setting_of(fit: ModelSet) -> Setting:
         family=engine.family,
         link=engine.link,
         group=design.group_name,
+        random=design.random_names,
+        satterthwaite=isinstance(engine, HeldEngine) and engine.small_sample is not None,
+        refits=not isinstance(engine, HeldEngine),
         weighted=design.weights is not None,
         has_offset=design.offset is not None,
         criterion=fit.criterion,

@@ -22,19 +22,19 @@ _REFERENCES = {
     "Turek & Fletcher 2012": "Turek, D. & Fletcher, D. (2012). Model-averaged Wald confidence "
     "intervals. Computational Statistics and Data Analysis, 56, 2809–2815.",
     "Yu & Hoff 2018": "Yu, C. & Hoff, P. D. (2018). Adaptive multigroup confidence intervals with "
-    "constant coverage. Biometrika, 105, 319.",
+    "constant coverage. Biometrika, 105, 319–335.",
 }
 _MOST_TERMS = 30
 _INTERVALS = {
     "mirror": "mirror intervals, a construction of modavg that inverts tests whose error rate is "
     "split between the two tails according to the fit of all the candidates (after Yu & Hoff 2018)",
-    "global": "those of the global model",
+    "global": "those of the global model, as are the estimates",
     "mata": "model-averaged tail area intervals (Turek & Fletcher 2012)",
     "profile": "model-averaged profile likelihood intervals (Fletcher & Turek 2011)",
     "buckland": "Wald intervals with the unconditional standard error of Buckland et al. (1997)",
     "revised": "Wald intervals with the revised unconditional standard error of Burnham & Anderson "
     "(2002)",
-    "selected": "those of the best model, with no allowance for its selection",
+    "selected": "those of the best model, as are the estimates, with no allowance for selection",
 }
 
 
@@ -50,19 +50,29 @@ def _fitting(found: Findings) -> list[str]:
     setting, rows = found.setting, found.setting.rows
     how = ", with prior weights" * setting.weighted
     sentences = [
-        f"We fitted {phrases.models(setting)} for {setting.response} to the same "
-        f"{rows.n_used:,} observations{how}.",
-        _candidates(found),
+        f"We fitted {phrases.models(setting)} to the same {rows.n_used:,} observations of "
+        f"{setting.response}{how}.",
     ]
-    if setting.has_offset:
-        sentences.append(f"Every model held the offset in {setting.formula}.")
     if incomplete := rows.n_given - rows.n_used - rows.n_zero_weight:
         sentences.append(f"We first removed {numerals.count(incomplete, 'incomplete row')}.")
+    sentences.append(_candidates(found))
+    if setting.satterthwaite:
+        slopes = [name for name in setting.random if name != "Intercept"]
+        effects = ["intercept"] * ("Intercept" in setting.random)
+        effects += [f"slope of {name}" for name in slopes]
+        sentences.append(
+            f"Every model had a random {_names(effects)} for each level of {setting.group}, and "
+            "was fitted by maximum likelihood."
+        )
+    if setting.has_offset:
+        sentences.append(f"Every model held the offset in {setting.formula}.")
     if setting.overdispersion is not None:
         sentences.append(
             "The global model's Pearson statistic over its degrees of freedom was "
             f"{numerals.fixed(setting.overdispersion, 2)}."
         )
+        if setting.family.startswith("quasi"):
+            sentences.append("The larger of this and 1 was taken as every model's dispersion.")
     return sentences
 
 
@@ -72,9 +82,9 @@ def _candidates(found: Findings) -> str:
         return f"They were {setting.formula}, with and without the constraint {setting.constraint}."
     if not terms:
         return "There were no terms to choose among."
-    which = "were all the subsets" if setting.n_candidates == 2 ** len(terms) else "each held some"
+    which = "all" if setting.n_candidates == 2 ** len(terms) else "some of"
     listed = _names(terms) if len(terms) <= _MOST_TERMS else phrases.some(terms, _MOST_TERMS)
-    return f"The candidates {which} of these terms: {listed}."
+    return f"The candidates were {which} the subsets of these terms: {listed}."
 
 
 def _averaging(found: Findings) -> list[str]:
@@ -84,29 +94,27 @@ def _averaging(found: Findings) -> list[str]:
         over = (
             f"the {numerals.count(setting.n_models, 'model')} within {setting.delta:g} of the best"
         )
-    absent = "counting a coefficient as zero in models without it"
+    absent = ", counting a coefficient as zero in models without it"
     if found.options.average == "conditional":
-        absent = "each coefficient over only the models that held it"
+        absent = ", each coefficient over only the models that held it"
+    if setting.constraint is not None and found.options.average == "full":
+        absent = ""
     sources = "Buckland et al. 1997; Burnham & Anderson 2002"
     weighted = f"Models were weighted by {setting.criterion} ({sources})"
     if found.method in ("global", "selected"):
         return [f"{weighted}."]
-    return [f"{weighted}, and estimates were averaged over {over}, {absent}."]
+    return [f"{weighted}, and estimates were averaged over {over}{absent}."]
 
 
 def _intervals(found: Findings) -> list[str]:
     level = percent(found.options.level)
     sentences = [f"Confidence intervals are {_INTERVALS[found.method]}."]
     if found.promise.holds:
-        sentences.append(
-            "If the global model is correct, their coverage is at least "
-            f"{found.promise}, whatever the true coefficients."
-        )
+        sentences += _guarantee(found)
     else:
-        sentences.append(
-            f"Their level of {level} is nominal, and their coverage can be much lower "
-            "(Kabaila et al. 2016; Kabaila 2018)."
-        )
+        # These works are about tail area intervals.
+        sources = " (Kabaila et al. 2016; Kabaila 2018)" * (found.method in ("mata", "profile"))
+        sentences.append(f"Their level of {level} is nominal: coverage can be lower{sources}.")
     for comparison in found.targets:
         promise = comparison.promises[found.method]
         if promise.kind in ("ceiling", "exact"):
@@ -116,7 +124,25 @@ def _intervals(found: Findings) -> list[str]:
             f"We estimated coverage from {DRAWS:,} simulated data sets, at the global model's "
             "estimates and at the least favourable coefficients that a numerical search found."
         )
+        sentences += phrases.audit_notes(found.setting, found.targets[0].promises["global"])
     return sentences
+
+
+def _guarantee(found: Findings) -> list[str]:
+    sentences = []
+    if found.method == "mirror" and found.setting.delta is not None:
+        sentences.append("Their limits use all the candidates, not only those averaged.")
+    if found.setting.satterthwaite:
+        sentences.append(
+            "To allow for the number of groups, the limits were moved to the same tail areas of a "
+            "t distribution with Satterthwaite's degrees of freedom."
+        )
+    errors = ", with independent normal errors" * (found.promise.kind == "guaranteed")
+    return [
+        *sentences,
+        f"If the global model is correct{errors}, their coverage is at least {found.promise}, "
+        "whatever the true coefficients.",
+    ]
 
 
 def _names(names: list[str]) -> str:
@@ -155,9 +181,10 @@ def assumptions(found: Findings) -> list[str]:
             f"The {found.method} intervals in this report are nominal: even if the global model "
             "is right, they can miss the true value far more often than their level suggests."
         ]
-    errors = "independent normal errors of equal variance, apart from any prior weights"
+    errors = "and independent normal errors of equal variance, apart from any prior weights"
     if found.promise.kind == "large-sample":
-        errors = "the right distribution, and enough data for its estimates to be nearly normal"
+        enough = "data" if found.setting.group is None else "groups"
+        errors = f"the right distribution, and enough {enough} for nearly normal estimates"
     return [
         f"The {found.method} intervals cover at least {found.promise} for any true "
         f"coefficients, provided that the global model is right: the right form of mean, {errors}. "

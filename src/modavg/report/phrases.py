@@ -35,7 +35,7 @@ def models(setting: Setting) -> str:
         return f"{numerals.count(n, 'linear mixed model')} grouped by {setting.group}"
     if (setting.family, setting.link) == ("gaussian", "identity"):
         return numerals.count(n, "normal linear model")
-    family = setting.family.replace("_", " ")
+    family = setting.family.replace("_", " ").replace("quasi", "quasi-").replace("pois", "Pois")
     return f"{numerals.count(n, f'{family} model')} ({setting.link} link)"
 
 
@@ -44,6 +44,15 @@ def intervals(estimates: Estimates) -> str:
     promise = estimates.promises[0]
     level = f"nominal {percent(promise.level)}" if estimates.bounded else str(promise)
     return f"{estimates.method} intervals, {level}"
+
+
+def audit_notes(setting: Setting, of_global: Promise) -> list[str]:
+    """Which of an audit's figures rest on the large-sample form."""
+    if of_global.kind != "large-sample":
+        return []
+    if setting.refits:
+        return ["The figure at the worst coefficients is for the large-sample form of the models."]
+    return ["Both figures are for the large-sample form of the models."]
 
 
 def promise_notes(promises: Sequence[Promise]) -> list[str]:

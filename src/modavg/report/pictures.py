@@ -79,10 +79,12 @@ def of_target(fit: ModelSet, found: Findings, comparison: Comparison) -> Iterato
 
 def of_coverage(comparison: Comparison) -> Iterator[Picture]:
     if comparison.table["coverage"].notna().any():
+        caption = "What is known of how often each method's interval holds the true value."
+        if (comparison.table["coverage_kind"] == "ceiling").any():
+            caption += " A ceiling is not an estimate: the worst case lies somewhere to its left."
         yield picture(
             lambda ax: targets.draw_coverage(ax, comparison),
-            "What is known of how often each method's interval holds the true value. A ceiling is "
-            "not an estimate: the worst case lies somewhere to its left.",
+            caption,
             len(comparison.table) + 4,
         )
 

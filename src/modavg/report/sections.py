@@ -127,7 +127,7 @@ def coefficients(found: Findings, *, whole: bool = False) -> Section:
     marked = table["under_interaction"].to_numpy()
     names = [f"{table.index[i]}{' (i)' * bool(marked[i])}" for i in shown]
     lead = [_interval_line(estimates)]
-    if found.method not in ("global", "selected"):
+    if found.method not in ("global", "selected") and found.setting.constraint is None:
         lead.insert(0, phrases.average(found.options.average))
     notes = phrases.promise_notes([estimates.promises[i] for i in shown])
     if marked[shown].any():

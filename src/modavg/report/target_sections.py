@@ -62,7 +62,6 @@ def audit(found: Findings, comparison: Comparison) -> Section:
         "At the fit: if the global model's estimates are the true coefficients.",
         "Lowest found: at the worst coefficients that a search found. There may be worse.",
     ]
-    if comparison.promises["global"].kind == "large-sample":
-        notes.append("The search uses the large-sample form of the models.")
+    notes += phrases.audit_notes(found.setting, comparison.promises["global"])
     table = Table(("method", "at the fit", "lowest found"), rows)
     return Section(f"Coverage audit: {comparison.label}", [lead], table, notes)
