@@ -242,3 +242,11 @@ def test_a_simulation_says_how_many_draws_had_no_fit():
     result = ma.all_subsets("y ~ g", data, family="binomial").simulate_coverage("g[T.b]")
     separated = 1 - (1 - 0.75**4 - 0.25**4) * (1 - 2 * 0.5**4)
     assert result.refused / result.draws == pytest.approx(separated, abs=0.012)
+
+
+def test_without_a_global_model_buckland_takes_the_df_of_the_largest_candidate():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(20, 24))).add_prefix("x").assign(y=rng.gamma(5, size=20))
+    fit = ma.all_subsets("y ~ .", data, family="gamma", max_terms=1)
+    found = fit.interval("Intercept", method="buckland")
+    assert (found.upper - found.estimate) / found.std_error == pytest.approx(stats.t.isf(0.025, 18))

@@ -152,7 +152,10 @@ class GlmEngine(Engine):
 
     @cached_property
     def _residual_df(self) -> Floats:
-        return np.maximum(self._problem.n - np.arange(self._problem.p + 1.0), 1)
+        sizes = np.arange(self._problem.p + 1.0)
+        if self.whole is None:  # Buckland's interval takes the least, which must be a candidate's
+            sizes = np.minimum(sizes, linear.layout(self.design, self.space)[0].largest)
+        return np.maximum(self._problem.n - sizes, 1)
 
     @property
     def _df(self) -> Floats:
