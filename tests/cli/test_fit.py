@@ -182,3 +182,22 @@ def test_a_table_is_never_written_over_the_input(run):
     assert run("fit", "terms.csv", "y ~ .", "--csv", ".").code == 2
     assert Path("terms.csv").read_bytes() == content
     assert not Path("models.csv").exists()
+
+
+def test_a_whole_number_is_not_taken_for_days_since_1970(run):
+    days = pd.date_range("2023-04-01", periods=13)
+    ma.datasets.load("cement").assign(day=days).to_csv("dated.csv", index=False)
+    fit = ("fit", "dated.csv", "y ~ day")
+    found = [run(*fit, "--at", f"day={day}", "--json").json for day in ("20230405", "2023-04-05")]
+    assert found[0]["targets"][0]["estimate"] == found[1]["targets"][0]["estimate"]
+    Path("serial.csv").write_text("day\n45021\n")
+    for words in (("--at", "day=45021"), ("--predict", "serial.csv")):
+        assert "fitted as dates" in run(*fit, *words).err
+
+
+def test_the_encoding_applies_to_both_tables(run):
+    Path("pl.csv").write_text("y,site\n1,Łódź\n2,Łódź\n4,Płock\n6,Płock\n5,Płock\n", "cp1250")
+    words = ("--encoding", "cp1250", "--criterion", "aic", "--predict", "pl.csv", "--json")
+    found = run("fit", "pl.csv", "y ~ site", *words).json
+    assert found["coefficients"][1]["name"] == "site[T.Łódź]"
+    assert len(found["predictions"]) == 5

@@ -31,6 +31,9 @@ class Variable:
         if isinstance(column, Numbers):
             if column.is_date and not self.is_date:
                 raise self._not_a_number("a date", row(0))
+            # A year, or a spreadsheet's serial number, is not a count of days since 1970.
+            if self.is_date and column.values.dtype.kind in "iu" and len(column.values):
+                raise self._not_a_number(str(column.values[0]), row(0))
             return column
         numbers = np.full(len(column.levels) + 1, np.nan)
         codes, firsts = np.unique(column.codes, return_index=True)
@@ -61,12 +64,9 @@ class Variable:
 
     def _number(self, text: str, where: str) -> float:
         try:
+            if self.is_date:
+                return float(days(pd.Series([text]))[0])
             return _TRUTH[text.lower()] if text.lower() in _TRUTH else float(text)
-        except ValueError:
-            if not self.is_date:
-                raise self._not_a_number(repr(text), where) from None
-        try:
-            return float(days(pd.Series([text]))[0])
         except (ValueError, OverflowError):
             raise self._not_a_number(repr(text), where) from None
 
