@@ -96,8 +96,8 @@ def test_memory_does_not_grow_with_the_number_of_models():
         tracemalloc.stop()
         return most
 
-    peak(19)
-    assert peak(24) < 2**24  # under one byte for each model
+    peak(22)
+    assert peak(26) < 2**26  # under one byte for each model
 
 
 def test_an_interrupt_abandons_the_remaining_work():
@@ -140,3 +140,21 @@ def test_a_read_only_install_and_home():
     )
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert output.stdout.split() == ["16", "None"], output.stderr
+
+
+def test_a_model_set_outlives_its_executor(expected):
+    with ThreadPoolExecutor(2) as executor:
+        fit = ma.all_subsets("y ~ .", DATA, executor=executor)
+    assert fit.interval("x1").lower == expected[1]
+
+
+def test_wide_terms_take_bounded_memory():
+    data = random_table(0, 900, 9).assign(f=[f"L{i % 30}" for i in range(900)])
+    tracemalloc.start()
+    with ThreadPoolExecutor(1) as fresh:  # a new thread has no memory set aside yet
+        fit = ma.all_subsets("y ~ f * (. - f)", data, executor=fresh)
+        fit.interval("x0", method="revised")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert fit.n_models == 3**9 + 2**9
+    assert peak < 200e6

@@ -178,7 +178,9 @@ def weighting(
             f"The criterion {criterion!r} is not a name, a function or a penalty from 0 to 10^6.",
             'Use "aic", "aicc", "bic", "cp", a penalty per parameter such as 4, or r(x, y).',
         )
-    return Weighting(float(criterion), f"GIC({float(criterion):g})", n, rss, k, criterion * k)
+    return Weighting(
+        float(criterion), f"GIC({float(criterion):g})", n, rss, k, float(criterion) * k
+    )
 
 
 def _named_penalty(name: str, n: float, k: Floats) -> Floats:
@@ -201,7 +203,8 @@ def _ratios(r: Ratio, x: Floats, y: Ints) -> Floats:
         try:
             values = np.broadcast_to(np.asarray(r(x, y), dtype=float), x.shape)
         except (TypeError, ValueError):
-            values = np.vectorize(r, otypes=[float])(x, y)
+            # NumPy's numbers overflow to infinity where Python's raise.
+            values = np.array([r(*pair) for pair in zip(x, y, strict=True)], dtype=float)
     if not np.all((values >= 0) & np.isfinite(values)):
         raise ModavgError(
             "The criterion r(x, y) returned a negative, infinite or missing value.",
@@ -216,7 +219,9 @@ def _check_conditions(r: Ratio, most_dropped: int) -> None:
     x, y = np.meshgrid(x, np.arange(1, max(most_dropped, 1) + 1))
     try:
         values = _ratios(r, x[:, :-1].ravel(), y[:, :-1].ravel()).reshape(len(x), -1)
-    except (TypeError, ArithmeticError) as error:
+    except ModavgError:
+        raise
+    except (TypeError, ValueError, ArithmeticError) as error:
         raise ModavgError(
             f"The criterion could not be evaluated as r(x, y): {error}.",
             "Give a function of x = U/RSS and y = the number of dropped coefficients.",

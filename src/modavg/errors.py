@@ -33,3 +33,8 @@ def unknown(what: str, name: object, known: Iterable[str]) -> ModavgError:
     else:
         remedy = f"Choose from {listing(known, most=20)}." if known else "There is none to choose."
     return ModavgError(f"There is no {what} {str(name)!r}.", remedy)
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that a terminal does not act on them."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

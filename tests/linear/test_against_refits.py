@@ -1,5 +1,7 @@
 """The tree against a separate fit of each model."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -154,3 +156,32 @@ def test_the_mirror_copes_with_a_dominant_model_that_fits_very_badly():
     plain = Refit(with_intercept(data), data["y"].to_numpy(), a, models, 400)
     inside = plain.mirror_accepts(np.array([ours.lower + 1, ours.lower - 1]), 0.05)
     assert inside.tolist() == [True, False]
+
+
+def test_buckland_without_a_global_model_takes_the_largest_candidates_df():
+    fit = ma.all_subsets("y ~ .", random_table(1, 20, 30), max_terms=2)
+    ours = fit.interval(ma.mean_at({}), method="buckland")
+    assert (ours.upper - ours.estimate) / ours.std_error == pytest.approx(2.1098156)  # t, 17 df
+
+
+@pytest.mark.parametrize(
+    ("constraint", "target", "value"),
+    [("x2 = 0.5", "x2", 0.5), ("x1 - x2 = 1", "x1 - x2", 1), ("3*x2 = 2.1", "3*x2", 2.1)],
+)
+def test_the_constrained_model_puts_its_mass_exactly_on_the_constraint(constraint, target, value):
+    fit = ma.constrained("y ~ .", ma.datasets.load("cement"), constraint)
+    mass = fit.confidence_distribution(ma.linear(target), [value])["mass"].item()
+    assert mass == pytest.approx(fit.models().loc["constrained", "weight"])
+    assert fit.p_value(ma.linear(target), value, method="mata") == 1
+
+
+def test_a_criterion_that_takes_only_numbers_and_cannot_be_hashed():
+    class Ratio:
+        __hash__ = None
+
+        def __call__(self, x, y):
+            return math.exp(y) / (1 + x) ** 100
+
+    data = random_table(0, 200, 3)
+    own, named = (ma.all_subsets("y ~ .", data, criterion=each) for each in (Ratio(), "aic"))
+    pd.testing.assert_frame_equal(own.compare("x0"), named.compare("x0"), atol=1e-8)

@@ -21,6 +21,7 @@ DATA = random_table(0, 60, 3)
         ("y ~ .", DATA.assign(x0=np.inf), {}, "x0"),
         ("y ~ .", DATA.head(4), {}, "4 coefficients.*4 usable rows"),
         ("y ~ x0", DATA.head(3), {}, "every candidate weight 0"),
+        ("y ~ 0", DATA, {}, "no coefficient"),
         ("y ~ .", random_table(0, 60, 33), {}, r"more than 2\^32.*max_terms.*executor"),
         ("y ~ .^2", random_table(0, 300, 18), {}, r"more than 2\^32"),
         ("y ~ .", DATA, {"criterion": "aik"}, "'aic'"),

@@ -118,3 +118,42 @@ def test_an_audit_puts_each_method_beside_its_true_coverage():
     assert (table["worst_coverage"] < table["coverage"] + 0.012).all()
     assert (table["worst_coverage"] < table["coverage_at_fit"] + 0.012).all()
     assert table.loc["mirror", "worst_coverage"] == pytest.approx(0.95, abs=0.006)
+
+
+def test_nearly_identical_predictors_do_not_fool_the_search():
+    data = random_table(3, 40, 4, signal=0.2)
+    near, nearer = (data.assign(x1=data["x0"] + gap * data["x1"]) for gap in (1e-2, 1e-8))
+    for method in ("mirror", "mata"):
+        worst = [
+            ma.all_subsets("y ~ .", d).worst_coverage("x2", method=method) for d in (near, nearer)
+        ]
+        assert worst[1].coverage == pytest.approx(worst[0].coverage, abs=0.015)
+    with pytest.raises(ma.ModavgError, match="too large against σ"):
+        ma.all_subsets("y ~ .", nearer).simulate_coverage("x2", coefficients=[0, 1e12, 1e12, 0, 0])
+
+
+@pytest.mark.parametrize("method", ["mirror", "mata"])
+def test_the_worst_coefficients_of_a_glm_can_be_simulated(method):
+    data = random_table(0, 400, 3, signal=0)
+    fit = ma.all_subsets("y ~ .", data.assign(y=data["y"] > 2), family="binomial")
+    worst = fit.worst_coverage("x0", method=method)
+    again = fit.simulate_coverage("x0", method=method, coefficients=worst.coefficients, draws=3000)
+    assert again.coverage == pytest.approx(worst.coverage, abs=0.03)
+
+
+def test_the_longest_mirror_interval_found_is_as_long_on_real_responses():
+    cement, a = ma.datasets.load("cement"), np.array([1, 10, 50, 12, 30])
+    worst = ma.all_subsets("y ~ .", cement).worst_length(
+        ma.mean_at(dict(zip(cement, a[1:], strict=False)))
+    )
+    x = with_intercept(cement)
+    fits = [
+        Refit(x, y, a, every_subset(4), "aicc")
+        for y in real_responses(x, worst.coefficients.to_numpy(), worst.sigma, 120).T
+    ]
+    mirror, whole = (
+        np.mean([np.diff(np.ravel(fit.limits(method))) for fit in fits])
+        for method in ("mirror", "global")
+    )
+    assert worst.length > 1.5
+    assert mirror / whole == pytest.approx(worst.length, abs=0.15)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from modavg.errors import ModavgError
+from modavg.errors import ModavgError, printable
 
 
 def result(text: str) -> None:
@@ -24,7 +24,7 @@ def result(text: str) -> None:
 def note(text: str) -> None:
     """One line, with its control characters spelled out."""
     with suppress(OSError):
-        print("".join(c if c.isprintable() else repr(c)[1:-1] for c in text), file=sys.stderr)
+        print(printable(text), file=sys.stderr)
 
 
 @contextmanager

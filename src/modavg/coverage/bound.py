@@ -5,6 +5,7 @@ coverage of that pair is a ceiling on the lowest coverage of the whole set.
 """
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -77,10 +78,13 @@ def strongest_pair(
     return pair, int(levels[best])
 
 
-@lru_cache(maxsize=256)
 def lowest(pair: NestedPair, method: str, level: float) -> tuple[float, float]:
     """The pair's minimum coverage, and its γ. Optional coefficients all share |ρ| = 1."""
     if METHODS[method].holds_level:  # never below the level, and at it as γ → ∞
         return level, math.inf
-    minimum = pair.min_coverage(method=method, level=level)
+    find = _remembered if isinstance(pair.criterion, Hashable) else NestedPair.min_coverage
+    minimum = find(pair, method=method, level=level)
     return minimum.coverage, minimum.gamma
+
+
+_remembered = lru_cache(maxsize=256)(NestedPair.min_coverage)

@@ -20,6 +20,7 @@ from modavg.coverage.simulation import Procedure, mean_and_error
 from modavg.engines.sampler import Sampler
 
 FAR = 1e3  # standard errors: a coefficient that is never dropped
+FAR_ENOUGH = 10.0  # the same where σ is known
 NEAR = 1e-6  # and one that is nearly, but not exactly, 0
 
 # By round: the starts that go on, their steps, and the draws in a step.
@@ -101,7 +102,8 @@ class Search:
         ]
         shapes.append(np.clip(fitted / errors, -4, 4))
         shapes.append(1.5 * rho + 0.5 * self.rng.standard_normal(len(rho)))
-        return [np.r_[np.zeros(fixed), (shape * errors)[fixed:]] for shape in shapes]
+        starts = [np.r_[np.zeros(fixed), (shape * errors)[fixed:]] for shape in shapes]
+        return [gamma * min(sampler.headroom(gamma) / 4, 1) for gamma in starts]
 
     def worst(self, known: Sequence[Floats]) -> Floats:
         """The worst γ found. `known` points are compared at the end, but not climbed from."""
@@ -110,6 +112,7 @@ class Search:
             climbed = [self._ascend(gamma, steps, draws) for gamma in points[:count]]
             climbed = [self._ranked(self._variants(gamma), draws)[0] for gamma in climbed]
             points = self._ranked(climbed, 2 * draws)
+        known = [gamma for gamma in known if self.sampler.headroom(gamma) >= 1]
         return self._ranked([points[0], *known], 8192)[0]
 
     def measure(self, gamma: Floats, draws: int) -> tuple[float, float]:

@@ -16,13 +16,14 @@ from modavg.engines import least_squares
 from modavg.engines.bundles import Bundles
 from modavg.engines.engine import Engine
 from modavg.engines.least_squares import Factor, product
-from modavg.engines.records import Block, GlobalFit, Problems, Records
+from modavg.engines.records import PART, Block, GlobalFit, Problems, Records, Source
 from modavg.engines.tree import EMPTY, AliasedColumnError, Plan, Tree, factorise, lasting
 from modavg.errors import ModavgError
 from modavg.numerics.tiles import tiled
 from modavg.space import Space, from_list
 
-_MOST_KEPT_PLANS = 2**18  # in models; past it, walking again is cheaper than the memory
+_MOST_KEPT = 2**21  # numbers in plans; past it, walking again is cheaper than the memory
+_MOST_IN_PLAN = 2**20
 # Without a global fit, misfits are in units so small that RSS_K ∝ 1 + misfit to the last digit.
 _TINY_SIGMA = 1e-30
 
@@ -56,7 +57,7 @@ class Planner:
                 f"The column {self.names[error.args[0]]!r} is aliased with others in a candidate.",
                 "Remove its term, or keep it apart from them with exclude= or max_correlation=.",
             ) from None
-        if self.n_models <= _MOST_KEPT_PLANS:
+        if self.n_models * self.tree.load <= _MOST_KEPT:
             plan = self._kept[start, stop] = lasting(plan)
         return plan
 
@@ -100,6 +101,7 @@ class LinearEngine(Engine):
     df: Floats
     no_global: ModavgError | None = None
     log_weight_sum: float = 0.0  # Σ ln(prior weights)
+    constraint: tuple[Floats, float] | None = None  # (c, t) of the restricted candidate
 
     @property
     def wald(self) -> "LinearEngine | None":
@@ -124,7 +126,20 @@ class LinearEngine(Engine):
 
     @property
     def step(self) -> int:
-        return super().step if self.bundles is None else self.bundles.size
+        return self._block if self.bundles is None else self.bundles.size
+
+    @property
+    def _block(self) -> int:
+        """Fewer models at a time where wide terms make their plans long."""
+        return min(max(_MOST_IN_PLAN // max(self.tree.load, 1), 16), PART)
+
+    @property
+    def part(self) -> int:
+        return 256 * self._block
+
+    def records_of(self, source: Source, fit: GlobalFit | None) -> Records:
+        cost = max(self.tree.load // 16, 1)
+        return Records(source, self.weighting, self.df, fit, part=self._block, cost=cost)
 
     def fits(self, start: int, stop: int) -> tuple[Ints, Floats]:
         if self.bundles is not None:
@@ -150,16 +165,20 @@ class LinearEngine(Engine):
 
     def records(self, vectors: Floats, constants: Floats, *, response: bool = False) -> Records:
         a = self.sigma * self.factor.coordinates(vectors)
-        constants = constants + vectors @ self.factor.origin
+        shift = vectors @ self.factor.origin
+        if self.constraint is not None:  # a target that it fixes has exactly the value it gives
+            c, t = self.constraint
+            shift = np.where(a[:-1].any(axis=0), shift, t * (vectors @ c / (c @ c)))
+        constants = constants + shift
         source = Targets(
             self.planner, np.vstack([constants, np.zeros_like(constants), a]), self.bundles
         )
         if self.no_global is not None:
-            return Records(source, self.weighting, self.df, None)
+            return self.records_of(source, None)
         whitened = product(self.inverse_root.T, a)
         estimate = constants + self.planner.rows[:, -1] @ whitened
         fit = GlobalFit(estimate, np.linalg.norm(whitened, axis=0), float(self.df[-1]))
-        return Records(source, self.weighting, self.df, fit)
+        return self.records_of(source, fit)
 
     @property
     def global_coefficients(self) -> Floats:
@@ -233,7 +252,8 @@ def fit_constrained(design: Design, c: Floats, t: float, criterion: Criterion) -
     )
     tree = Tree.over(space, np.ones(1, dtype=np.int64), len(c) - 1)
     global_obstacle(factor, tree, len(design.response))
-    return _engine(design, factor.rotated(c, t, "the constraint"), space, tree, criterion)
+    engine = _engine(design, factor.rotated(c, t, "the constraint"), space, tree, criterion)
+    return replace(engine, constraint=(c, t))
 
 
 def _engine(
@@ -253,7 +273,7 @@ def _engine(
             f"The criterion {weighting.name} needs the global model. {obstacle.cause}",
             'Use "aicc", "aic" or "bic".',
         )
-    df = np.maximum(n - sizes, 1)
+    df = n - (np.minimum(sizes, tree.largest) if obstacle else sizes)
     log_weight_sum = 0.0 if design.weights is None else float(np.log(design.weights).sum())
     return LinearEngine(space, weighting, factor, tree, sigma, df, obstacle, log_weight_sum)
 

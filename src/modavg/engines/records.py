@@ -171,6 +171,7 @@ class Records:
     floor: Floats | None = None  # by problem: leave out the models with no more log weight
     # Rows (df, factor) by problem: the global pivot is not normal, but factor × a t variable.
     small_sample: Floats | None = None
+    part: int = PART  # the most models in a block
     cost: int = 1  # the work to make one record, against a linear model's
     refit_cost: int = 1  # the same for one signed root
 
@@ -224,7 +225,7 @@ class Records:
         models, problems, cost = self.source.n_models, self.n_problems, max(cost, self.cost)
         work = models * n_chunks(problems) * WIDTH * cost
         budget = min(max(work // _TASKS_WANTED, _LEAST_TASK), _MOST_TASK) // cost
-        part = min(models, PART, max(budget // WIDTH, 1))
+        part = min(models, self.part, max(budget // WIDTH, 1))
         if part == models and work <= 4 * _LEAST_TASK:  # waking threads would take longer
             return next(parallel.run(_task, [(self, summarise, merge, values, 0, part, part)], 1))
         width = min(n_chunks(problems), max(budget // (part * WIDTH), 1)) * WIDTH

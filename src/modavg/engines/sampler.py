@@ -15,11 +15,13 @@ from modavg.arrays import Floats
 from modavg.engines.least_squares import product
 from modavg.engines.linear import LinearEngine, Planner
 from modavg.engines.records import Block, GlobalFit, Problems, Records
+from modavg.errors import ModavgError
 from modavg.numerics.tiles import tiled
 
 # An effect of this many standard errors is never dropped. A larger one changes nothing, except
 # that its square would swamp the differences between sums of squares.
 _LARGEST_EFFECT = 1e4
+_LARGEST_SIGNAL = 5e6  # ‖Rγ‖; misfits are then right to about 0.01
 
 
 @dataclass(frozen=True)
@@ -83,10 +85,12 @@ class Sampler:
         gamma = np.linalg.solve(factor.basis.T, coefficients - factor.origin) / sigma
         gamma[: tree.n_fixed] = 0  # columns in every model shift estimates and truth alike
         gamma[np.abs(gamma) < 1e-9 * self.std_errors] = 0  # rounding of a true 0
-        if tree.largest < len(gamma):
-            return np.asarray(gamma, dtype=float)
-        largest = _LARGEST_EFFECT * self.std_errors
-        return np.clip(gamma, -largest, largest)
+        largest = _LARGEST_EFFECT * self.std_errors if tree.largest == len(gamma) else np.inf
+        return np.asarray(np.clip(gamma, -largest, largest), dtype=float)
+
+    def headroom(self, gamma: Floats) -> float:
+        """How many times larger γ could be before the sums of squares lose too many digits."""
+        return _LARGEST_SIGNAL / max(float(np.linalg.norm(self.engine.factor.root @ gamma)), 1)
 
     def coefficients(self, gamma: Floats) -> Floats:
         """γ in the user's units, at the fitted σ and with the fitted mean response."""
@@ -104,10 +108,15 @@ class Sampler:
     def records(self, gamma: Floats, errors: Floats, scale: Floats) -> tuple[Records, Floats]:
         """The records of these draws and the true value, both in units of each draw's σ̂."""
         engine, root = self.engine, self.engine.factor.root
+        if self.headroom(gamma) < 1:
+            raise ModavgError(
+                "The effects are too large against σ for an accurate simulation.",
+                "Give a larger sigma, or take out one of two nearly identical predictors.",
+            )
         zeta = (root @ gamma + errors).T / scale
         cross = product(root.T, zeta)
         columns = np.vstack([np.zeros_like(scale), (zeta * zeta).sum(axis=0), cross])
         source = _Draws(self.planner, tiled(np.r_[0, 0, self.target][:, None]), columns)
         estimate = np.einsum("i,ik->k", self.direction, zeta)
         fit = GlobalFit(estimate, np.ones_like(scale), float(engine.df[-1]))
-        return Records(source, engine.weighting, engine.df, fit), self.target @ gamma / scale
+        return engine.records_of(source, fit), self.target @ gamma / scale

@@ -14,6 +14,7 @@ a plan by forward substitution, WIDTH at a time, and gets a′β̂_K and a′(X_
 Both are exactly 0 in a model that has none of a's columns.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -71,6 +72,40 @@ def factorise(rows: Floats, factor: Floats) -> float:
 
 
 @inline
+def _all_dropped(rows: Pointer, at: int, j: int, p: int) -> Any:
+    """The misfit of dropping the columns from j on."""
+    misfit = 0.0
+    while j < p:
+        line = at + j * (p + 1)
+        misfit += rows[line + j] * rows[line + p] * rows[line + p]
+        j += 1
+    return misfit
+
+
+@inline
+def _fit_last(rows: Pointer, at: int, to: int, first: int, last: int, p: int) -> Any:
+    """The misfit of keeping only column `last` of those from `first` on; its row goes to `to`.
+
+    This is a simple regression. It spares the rotations of a whole factor for each model that has
+    reached a limit on its size.
+    """
+    own = at + last * (p + 1)
+    d, cross = rows[own + last], rows[own + last] * rows[own + p]
+    for j in range(first, last):
+        line = at + j * (p + 1)
+        d += rows[line + j] * rows[line + last] * rows[line + last]
+        cross += rows[line + j] * rows[line + last] * rows[line + p]
+    z = cross / d
+    rows[own - at + to + last], rows[own - at + to + p] = d, z
+    misfit = rows[own + last] * (rows[own + p] - z) * (rows[own + p] - z)
+    for j in range(first, last):
+        line = at + j * (p + 1)
+        residual = rows[line + p] - z * rows[line + last]
+        misfit += rows[line + j] * residual * residual
+    return misfit + _all_dropped(rows, at, last + 1, p)
+
+
+@inline
 def descend(
     nodes: Pointer,
     start: tuple[int, int, int, int, int],
@@ -90,7 +125,7 @@ def descend(
     sizes, misfits, last_step, steps, numbers = plan
     p, models, most_numbers = room
     area, size, n_steps = p * (p + 1), column, STEP * column
-    model = depth = at = 0
+    model, depth, at, after = 0, 0, 0, end
     while True:
         # Keep the columns from `column` to `end`, on the way to `node`.
         resume = nodes[5 * node]
@@ -110,14 +145,11 @@ def descend(
             while first < stop:
                 numbers[n_numbers] = matrix[source + first]
                 n_numbers, first = n_numbers + 1, first + 1
-        column = end
+        column = after
         while True:
             # Drop the columns up to the node's own. A depth writes only to its own factor.
             if node == END:
-                while column < p:
-                    line = at + column * (p + 1)
-                    misfit += matrix[line + column] * matrix[line + p] * matrix[line + p]
-                    column += 1
+                misfit += _all_dropped(matrix, at, column, p)
                 sizes[model], misfits[model], last_step[model] = size, misfit, n_steps
                 model, node = model + 1, NONE
                 if model == models:
@@ -128,20 +160,25 @@ def descend(
                 column, size, at = saved[4 * depth + 1], saved[4 * depth + 2], saved[4 * depth + 3]
                 misfit = work[p + 1 + depth]
                 continue
+            if skip >= nodes[5 * node + 4]:
+                skip, node = skip - nodes[5 * node + 4], nodes[5 * node + 3]
+                continue
             resume, source = nodes[5 * node], at
-            while column < resume:
+            is_last = nodes[5 * node + 2] == END and nodes[5 * node + 1] == resume + 1
+            while column < resume and not is_last:
                 line, to = source + column * (p + 1), (depth + 1) * area
                 for k in range(resume, p + 1):
                     work[k] = matrix[line + k]
                 misfit += rotate_in(matrix, at, to, work, matrix[line + column], resume, p)
                 at, column = to, column + 1
-            kept_first = nodes[5 * node + 4]
-            if skip < kept_first:
-                break
-            skip, node = skip - kept_first, nodes[5 * node + 3]
+            break
         saved[4 * depth], saved[4 * depth + 1] = nodes[5 * node + 3], column
         saved[4 * depth + 2], saved[4 * depth + 3], work[p + 1 + depth] = size, at, misfit
         depth, end, node = depth + 1, nodes[5 * node + 1], nodes[5 * node + 2]
+        after = end
+        if column < resume:
+            misfit += _fit_last(matrix, at, (depth + 1) * area, column, resume, p)
+            at, column, after = (depth + 1) * area, resume, p
 
 
 @kernel
@@ -211,6 +248,7 @@ class Tree(NamedTuple):
     root: int
     depth: int  # the most terms in a candidate
     largest: int  # the most coefficients in a candidate
+    load: int  # the numbers in a plan, for each candidate
 
     @classmethod
     def over(cls, space: Space, widths: Ints, n_fixed: int) -> "Tree":
@@ -219,7 +257,9 @@ class Tree(NamedTuple):
         first, end = edges[space.level], edges[space.level + 1]
         diagram = np.stack([first, end, space.keep, space.drop, space.count[space.keep]], axis=1)
         depth, largest = space.most(np.ones_like(widths)), n_fixed + space.most(widths)
-        return cls(diagram.astype(np.int64), edges[:-1], n_fixed, space.root, depth, largest)
+        numbers = (end - first) * (2 + np.where(space.keep == END, end, edges[-1]) - first)
+        load = math.ceil(space.paths().astype(float) @ numbers / space.n_models)
+        return cls(diagram.astype(np.int64), edges[:-1], n_fixed, space.root, depth, largest, load)
 
     def walk(self, factor: Floats, base: float, start: int, stop: int) -> Plan:
         """The plan for these ranks, with misfits counted from `base`; valid until the next walk."""

@@ -74,6 +74,12 @@ def _log_total(sums: Floats) -> Floats:
     return result
 
 
+def _observed(records: Records) -> Floats:
+    sums = records.fold(total_weight)
+    result: Floats = sums[0] + np.log(total_of(sums))
+    return result
+
+
 @dataclass(frozen=True)
 class _Test:
     """The tests on one side of each problem. `side` is the sign of t: +1 for a lower limit."""
@@ -181,9 +187,7 @@ class Mirror(Method):
         whole, fit = self._prepare(records, alpha)
         count = whole.n_problems
         owner, side = np.tile(np.arange(count), 2), np.repeat([1.0, -1.0], count)
-        sums = whole.fold(total_weight)
-        total_of(sums)
-        test = _Test(whole, fit, owner, side, _log_total(sums)[owner])
+        test = _Test(whole, fit, owner, side, _observed(whole)[owner])
         t = _Search(test, path(fit.df, alpha)).limits()
         return around_global(records, fit, t[:count], t[count:])
 
@@ -199,7 +203,7 @@ class Mirror(Method):
         doubtful = np.flatnonzero(~accepted)
         if len(doubtful):
             size = np.abs(t[doubtful])
-            observed = _log_total(records.take(doubtful).fold(total_weight))
+            observed = _observed(records.take(doubtful))
             test = _Test(records, fit, doubtful, np.sign(t[doubtful]), observed)
             mirror = reflect(size, partner(size, fit.df, alpha), fit.df, records.weighting.n)
             accepted[doubtful] = test.margin(np.arange(len(doubtful)), mirror) >= 0

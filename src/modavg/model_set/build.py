@@ -1,7 +1,8 @@
 """The ways from a formula and a table to a ModelSet."""
 
+import pickle
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from inspect import signature
 from typing import Any
 
@@ -46,9 +47,22 @@ def _limit(design: Design, normal: bool, executor: Executor | None) -> Limit:
     return Limit(2**32 if normal else 2**24, _EXECUTOR)
 
 
+def _require_portable(criterion: Criterion, executor: Executor | None) -> None:
+    if isinstance(executor, ProcessPoolExecutor):
+        try:
+            pickle.dumps(criterion)
+        except (pickle.PicklingError, AttributeError):
+            raise ModavgError(
+                "A lambda or local function cannot be sent to other processes as the criterion.",
+                "Define it with def at the top of a module, or use threads or Dask.",
+            ) from None
+
+
 def fit_engine(
     design: Design, space: Space, criterion: Criterion, family: str, link: str | None
 ) -> Engine:
+    if not design.column_names:
+        raise ModavgError("The formula has no coefficient to estimate.", "Add a term.")
     if design.groups is not None:
         if not _is_normal(family, link):
             raise ModavgError(
@@ -72,6 +86,7 @@ def _call(function: Any, given: Mapping[str, Any]) -> str:
         value = given[name]
         if name == "executor" or value is parameter.default:
             continue
+        value = value.item() if isinstance(value, np.generic) else value
         plain = isinstance(value, str | int | float | list | tuple | dict | set)
         small = plain and name != "data" and (name != "weights" or isinstance(value, str))
         text = repr(value) if small else name
@@ -110,6 +125,7 @@ def all_subsets(
     executor: where the work runs, now and in later calls. Threads by default.
     """
     call = _call(all_subsets, locals())
+    _require_portable(criterion, executor)
     design = build_design(formula, data, weights=weights, binary=_is_binary(family, link))
     rules = keep, min_terms, max_terms, requires, exclude, together, max_correlation, predicate
     space = Choices(*rules).space(design, _limit(design, _is_normal(family, link), executor))
@@ -130,6 +146,7 @@ def candidates(
 ) -> ModelSet:
     """Fit a list of formulas, or a dict of named ones. The global model is their union."""
     call = _call(candidates, locals())
+    _require_portable(criterion, executor)
     listed: Any = formulas.values() if isinstance(formulas, Mapping) else formulas
     if isinstance(listed, Iterable) and not isinstance(listed, str):
         listed = list(listed)

@@ -131,12 +131,18 @@ def _known_points(
 ) -> list[Floats]:
     """The fitted coefficients, and those at which the bound is reached."""
     wald, errors = sampler.engine, sampler.std_errors
-    points = [sampler.standardised(wald.global_coefficients, wald.sigma), search.FAR * errors]
+    points = [sampler.standardised(wald.global_coefficients, wald.sigma)]
+    if request.method.holds_level:
+        return points
+    # Outside linear models, enormous coefficients give means that no data could have.
+    far = search.FAR if is_exact(fitted) else search.FAR_ENOUGH
+    far = min(far, far * sampler.headroom(far * errors) / 2)
+    points.append(far * errors)
     with suppress(ModavgError):
         two, level = strongest_pair(wald, target.vector, conditional=request.conditional)
         gamma = lowest(two, request.method.name, request.level)[1]
-        column, point = wald.tree.edges[level], search.FAR * errors
-        point[column] = np.clip(gamma, search.NEAR, search.FAR) * errors[column]
+        column, point = wald.tree.edges[level], far * errors
+        point[column] = np.clip(gamma, search.NEAR, far) * errors[column]
         points.append(point)
     return points
 

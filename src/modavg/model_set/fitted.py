@@ -14,6 +14,7 @@ from modavg.engines.ranking import Ranking, rank
 from modavg.engines.records import Records, Single
 from modavg.errors import ModavgError
 from modavg.numerics import parallel
+from modavg.numerics.softmax import NOTHING
 
 _RANKED_AT_FIRST = 64
 
@@ -38,8 +39,8 @@ class Fitted:
             ranking = rank(engine, _RANKED_AT_FIRST)
         if not np.isfinite(ranking.log_weight[0]):
             raise ModavgError(
-                f"{engine.weighting.name} gives every candidate weight 0: there are too few rows.",
-                'Use smaller models, or criterion="aic".',
+                f"{engine.weighting.name} gives every candidate weight 0.",
+                'AICc needs more rows than parameters plus one. Use criterion="aic".',
             )
         return cls(design, engine, ranking=ranking, **options)
 
@@ -52,7 +53,9 @@ class Fitted:
     @property
     def floor(self) -> float:
         """The log weight that a model must exceed to be averaged."""
-        return -np.inf if self.delta is None else self.ranking.log_weight[0] - self.delta / 2
+        if self.delta is None:
+            return -np.inf
+        return max(float(self.ranking.log_weight[0]) - self.delta / 2, NOTHING)
 
     def within(self, delta: float) -> "Fitted":
         cut = replace(self, delta=min(delta, self.delta or delta))
@@ -60,6 +63,7 @@ class Fitted:
             return replace(cut, ranking=rank(self.engine, _RANKED_AT_FIRST, cut.floor))
 
     def best(self, top: int) -> Ranking:
+        top = int(top)
         if min(top, self.ranking.count) <= len(self.ranking.ranks):
             return self.ranking.head(top)
         with self.job("Ranking"):

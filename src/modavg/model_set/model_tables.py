@@ -35,7 +35,7 @@ def _useless_terms(fitted: Fitted, ranks: Ints) -> list[tuple[str, ...]]:
 def models(fitted: Fitted, top: int | None) -> pd.DataFrame:
     if top is not None and (not isinstance(top, Integral) or top < 1):
         raise ModavgError(f"top is {top!r}.", "Give a whole number from 1 up, or None for all.")
-    count = min(fitted.ranking.count, top or fitted.ranking.count)
+    count = min(fitted.ranking.count, int(top or fitted.ranking.count))
     if count > MOST_ROWS:
         raise ModavgError(
             f"A table of {count:,} models is past the limit of {MOST_ROWS:,} rows.",

@@ -1,7 +1,7 @@
 """The user's rules on the terms → the candidate set."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, compress, permutations
 from numbers import Integral, Real
 from typing import TypeAlias
@@ -65,8 +65,9 @@ class Choices:
         for group in _groups(design, "exclude", self.exclude):
             conflicts += combinations(group, 2)
         widths = [len(term.columns) for term in design.terms]
+        most = None if self.max_terms is None else int(self.max_terms)
         keep = frozenset(_indexes(design, self.keep))
-        return Rules(widths, needs, conflicts, keep, self.min_terms or 0, self.max_terms)
+        return Rules(widths, needs, conflicts, keep, int(self.min_terms or 0), most)
 
 
 def _listed(names: object) -> list[object]:
@@ -115,4 +116,4 @@ def _filtered(design: Design, space: Space, predicate: Predicate) -> Space:
     wanted = [bool(predicate(frozenset(compress(names, row.tolist())))) for row in members]
     if not any(wanted):
         raise ModavgError("The predicate accepts no model.", "Let it return True for some.")
-    return from_list(members[wanted])
+    return replace(from_list(members[wanted][:, space.order]), order=space.order)

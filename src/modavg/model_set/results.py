@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from modavg.errors import printable
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -66,8 +68,3 @@ def significant_digits(value: float, std_error: float) -> int:
     if not value or not std_error:
         return 4
     return min(max(4, math.ceil(math.log10(abs(value) / std_error)) + 3), 15)
-
-
-def printable(text: str) -> str:
-    """Text with its control characters spelled out, so that a terminal does not act on them."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

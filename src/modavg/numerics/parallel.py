@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -86,7 +86,13 @@ def _in_order(
     waiting: deque[Future[T]] = deque()
     try:
         for task in tasks:
-            waiting.append(executor.submit(_as_task, function, *task))
+            try:
+                waiting.append(executor.submit(_as_task, function, *task))
+            except RuntimeError as error:
+                if isinstance(error, BrokenExecutor):
+                    raise
+                # A ModelSet can outlive the `with` block of its executor.
+                waiting.append(_threads(os.getpid()).submit(_as_task, function, *task))
             if len(waiting) >= ahead:
                 yield waiting.popleft().result()
         while waiting:

@@ -5,7 +5,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from modavg.model_set.results import printable
+from modavg.errors import printable
 
 
 def _shown(value: object) -> object:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len, chop_cells
 
-from modavg.model_set.results import printable
+from modavg.errors import printable
 from modavg.report.document import Section, Table
 
 WIDTH = 80

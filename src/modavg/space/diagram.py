@@ -48,17 +48,20 @@ class Space:
             best.append(max(by_level[level] + best[keep], 0 if drop == NONE else best[drop]))
         return int(best[self.root])
 
-    def waist(self, most: int) -> int:
-        """The first node that every candidate passes through and that leads to at most `most`."""
-        paths, count = [0] * len(self.level), self.count.tolist()
+    def paths(self) -> Ints:
+        """By node, the ways to reach it from the root."""
+        paths, keep, drop = [0] * len(self.level), self.keep.tolist(), self.drop.tolist()
         paths[self.root] = 1
         for node in range(self.root, END, -1):
-            if count[node] <= most and paths[node] * count[node] == self.n_models:
-                return node
-            for child in (self.keep[node], self.drop[node]):
-                if child != NONE:
-                    paths[child] += paths[node]
-        return END
+            paths[keep[node]] += paths[node]
+            if drop[node] != NONE:
+                paths[drop[node]] += paths[node]
+        return np.array(paths, dtype=np.int64)
+
+    def waist(self, most: int) -> int:
+        """The first node that every candidate passes through and that leads to at most `most`."""
+        on_every_path = self.paths() * self.count == self.n_models
+        return int(np.flatnonzero(on_every_path & (self.count <= most))[-1])
 
     def members(self, ranks: Ints) -> Bools:
         """Which terms each of these candidates holds: shape (ranks, terms)."""

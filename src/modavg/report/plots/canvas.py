@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, chop_cells
 
-from modavg.errors import ModavgError
-from modavg.model_set.results import printable
+from modavg.errors import ModavgError, printable
 from modavg.report.style import COLOURS, FIGURE_INCHES, new_axes
 from modavg.report.text import wrap
 
