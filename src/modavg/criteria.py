@@ -22,7 +22,7 @@ from modavg.numerics.elementary import UNDERFLOW, log1p
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import WIDTH, pointer, row, store
 from modavg.numerics.softmax import NOTHING
-from modavg.numerics.tiles import scratch
+from modavg.numerics.tiles import scratch, tiled
 
 Ratio: TypeAlias = Callable[[Any, Any], Any]
 Criterion: TypeAlias = str | float | Ratio
@@ -45,7 +45,7 @@ def _log_weight(misfit: Any, penalty: Any, power: float, rss: float) -> Any:
 
 
 @kernel
-def _log_weights(
+def fill_log_weights(
     misfit: Floats, kind: Ints, penalty: Floats, power: float, rss: float, out: Floats
 ) -> None:
     chunks, models, _ = out.shape
@@ -73,21 +73,22 @@ class Weighting:
     n: float
     rss: float  # the global model's RSS/σ̂², which is m; infinite where σ is known
     n_params: Floats
-    penalty: Floats  # by kind, or by kind and lane for a single chunk
+    penalty: Floats  # by kind
 
     @property
-    def _power(self) -> float:
+    def power(self) -> float:
+        """n if the data enter the criterion as n·ln(RSS_K/RSS), and else 0."""
         return 0.0 if math.isinf(self.rss) or self.criterion == "cp" else self.n
 
     @property
     def is_likelihood(self) -> bool:
         """Whether the weights are a penalty times RSS_K^(−n/2)."""
-        return self._power > 0 and not callable(self.criterion)
+        return self.power > 0 and not callable(self.criterion)
 
     def log_weights(self, kind: Ints, misfit: Floats) -> Floats:
         """Unnormalised log weights; `kind` and `misfit` broadcast against each other."""
         if not callable(self.criterion):
-            result: Floats = _log_weight(misfit, self.penalty[kind], self._power, self.rss)
+            result: Floats = _log_weight(misfit, self.penalty[kind], self.power, self.rss)
             return result
         dropped = (self.n_params[-1] - self.n_params[kind]).astype(np.int64)
         x, y = np.broadcast_arrays(np.maximum(misfit / self.rss, _LEAST_RATIO), dropped)
@@ -125,22 +126,18 @@ class Weighting:
         if callable(self.criterion):
             values[:] = self.log_weights(kind[:, None], misfit)
         else:
-            _log_weights(misfit, kind, self._penalty_tile, self._power, self.rss, values)
+            fill_log_weights(misfit, kind, tiled(self.penalty), self.power, self.rss, values)
         if only is not None:
             values[~only] = NOTHING
         softmax.from_logs(least, values, summary)
         return Weights(values, *summary)
-
-    @property
-    def _penalty_tile(self) -> Floats:
-        return self.penalty.reshape(1, len(self.penalty), -1)
 
     @cached_property
     def _tops(self) -> Floats | None:
         """exp(−penalty/n), where a weight can be taken as a power without losing digits."""
         if not self.is_likelihood or not 2 <= self.n <= _MOST_POWER or self.n % 1:
             return None
-        exponents = self._penalty_tile / self.n
+        exponents = tiled(self.penalty) / self.n
         if (np.isfinite(exponents) & (exponents > -UNDERFLOW / 4)).any():
             return None
         return np.exp(-exponents)

@@ -61,7 +61,7 @@ class Engine(ABC):
     @property
     def step(self) -> int:
         """How many candidates `fits` should be asked for at a time."""
-        return PART
+        return min(self.part, PART)
 
     @property
     def batch(self) -> int:

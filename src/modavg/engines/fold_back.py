@@ -10,7 +10,6 @@ the models' covariances, and of those times the factors. Columns are counted fro
 the undecided ones come first.
 """
 
-from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -18,11 +17,12 @@ import numpy as np
 
 from modavg.arrays import Floats, Ints
 from modavg.criteria import Weighting
-from modavg.engines.bundles import Bundles
-from modavg.engines.tree import STEP
+from modavg.engines.bundles import Bundles, Layout, Scales, weigh
+from modavg.engines.tree import STEP, Arrays, Memory
 from modavg.numerics import parallel
+from modavg.numerics.elementary import exp
 from modavg.numerics.jit import inline, kernel
-from modavg.numerics.lanes import WIDTH, Pointer, lanes_pointer, load, pointer
+from modavg.numerics.lanes import WIDTH, Pointer, lanes_pointer, load, pointer, store
 from modavg.numerics.softmax import NOTHING
 from modavg.numerics.tiles import scratch
 
@@ -84,9 +84,9 @@ def _merge(state: Pointer, slot: int, width: int, child: int, held: int, p: int)
         state[cells + k] += state[child + _MEAN + p + k]
 
 
-@kernel
+@inline
 def _fold(
-    plan: tuple[Ints, Floats, Ints, Ints, Floats],
+    plan: Arrays,
     weight: Floats,
     tables: Floats,
     p: int,
@@ -128,6 +128,39 @@ def _fold(
             held, depth = opened[3 * depth + 2] + 1, depth - 1
 
 
+@kernel
+def _fold_bundles(
+    layout: Layout,
+    start: int,
+    memory: Memory,
+    plan: Arrays,
+    scales: Scales,
+    stop: int,
+    by_kind: Floats,
+    slots: Floats,
+    shift: Floats,
+) -> None:
+    """Add the bundles up to `stop` to slot 0, whose weights are relative to exp(`shift`)."""
+    p, state, kinds = len(layout[2]), lanes_pointer(slots), scales[3]
+    tables, stack = np.empty((p + 1, 4, WIDTH)), np.empty(3 * p + 6, np.int64)
+    for first in range(start, stop, WIDTH * layout[1][3]):
+        weigh(layout, first, memory, plan, scales)
+        older, own = load(pointer(shift), 0), load(pointer(scales[6]), 0)
+        newer = max(older, own)
+        store(pointer(shift), 0, newer)
+        for k in range(slots.shape[1]):
+            if not _MEAN <= k < _MEAN + p:
+                state[k] *= exp(older - newer)
+        for size in range(p + 1):
+            for k in range(4):
+                for lane in range(WIDTH):
+                    tables[size, k, lane] = by_kind[kinds[size, lane], k]
+                at = (4 * size + k) * WIDTH
+                if k < 3:
+                    store(pointer(tables), at, load(pointer(tables), at) * exp(own - newer))
+        _fold(plan, scales[5], tables, p, slots, stack)
+
+
 def _pooled(log_totals: Floats, means: Floats, spreads: Floats) -> Average:
     """The average of averages, which lie along the first axis."""
     log_total = float(np.logaddexp.reduce(log_totals))
@@ -144,21 +177,9 @@ def _task(
 ) -> Average:
     p = len(bundles.factor)
     slots = scratch("fold", p + 2, _MEAN + p + _cell(p, 0), WIDTH)
-    sums, shift, stack = slots[0], np.full(WIDTH, NOTHING), np.empty(3 * p + 6, np.int64)
+    sums, shift = slots[0], np.full(WIDTH, NOTHING)
     sums[:] = 0
-    for first in range(start, stop, bundles.size):
-        plan, dropped = bundles.plan(first)
-        kinds = np.maximum(np.arange(p + 1)[:, None] - dropped, 0)
-        penalty = weighting.penalty[kinds]
-        penalty[:, (stop - first) // bundles.subtree :] = np.inf
-        weights = replace(weighting, penalty=penalty).weights(plan.size, plan.misfit[None])
-        if (weights.shift > shift).any():
-            older, shift = shift, np.maximum(shift, weights.shift)
-            sums[:_MEAN] *= np.exp(older - shift)
-            sums[_MEAN + p :] *= np.exp(older - shift)
-        tables = by_kind[kinds].transpose(0, 2, 1).copy()
-        tables[:, :3] *= np.exp(weights.shift - shift)
-        _fold((*plan,), weights.relative, tables, p, slots, stack)
+    _fold_bundles(*bundles.workspace(weighting, start), stop, by_kind, slots, shift)
     total, from_last = np.maximum(sums[0], 1), np.arange(p)[::-1]
     high, low = np.maximum.outer(from_last, from_last), np.minimum.outer(from_last, from_last)
     cells = 3 * (high * (high + 1) // 2 + low) + np.arange(3)[:, None, None]

@@ -8,7 +8,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from modavg.arrays import Floats, Ints
+from modavg.criteria import Weighting
+from modavg.engines.bundles import Bundles
 from modavg.engines.engine import Engine
+from modavg.engines.linear import LinearEngine
 from modavg.engines.records import PART, add_sums
 from modavg.numerics import parallel
 from modavg.numerics.softmax import NOTHING
@@ -40,8 +43,7 @@ def _parts(start: int, stop: int, length: int) -> Iterator[tuple[int, int]]:
 
 def _over_models(engine: Engine, task: Callable[[int, int], T]) -> Iterator[T]:
     models = engine.space.n_models
-    length = min(max(models // 32, engine.step), engine.part)
-    length -= length % engine.step if length > engine.step else 0
+    length = max(min(models // 32, engine.part) // engine.step, 1) * engine.step
     return parallel.run(task, _parts(0, models, length), -(-models // length))
 
 
@@ -63,25 +65,59 @@ def _gather(top: int, pieces: Iterator[Ranking]) -> Ranking:
     return _merged(top, held)
 
 
+def _contenders(
+    engine: Engine, floor: float, least: float, start: int, fits: tuple[Ints, Floats]
+) -> Ranking:
+    """The totals of some consecutive candidates, and those above `floor` that reach `least`."""
+    (kind, misfit), weighting = fits, engine.weighting
+    logs = weighting.log_weights(kind, misfit)
+    weights = weighting.shared_weights(logs, max(floor, NOTHING))
+    log_total = weights.shift[0] + math.log(max(weights.total[0], 1))
+    count = len(logs) if floor == -math.inf else int(np.count_nonzero(logs > floor))
+    chosen = np.flatnonzero(logs >= least if floor <= least else logs > floor)
+    return Ranking(start + chosen, kind[chosen], misfit[chosen], logs[chosen], log_total, count)
+
+
 def _rank_task(engine: Engine, top: int, floor: float, start: int, stop: int) -> Ranking:
     def pieces() -> Iterator[Ranking]:
         least = -math.inf  # a log weight that `top` earlier models have reached
         for first, last in _parts(start, stop, engine.step):
-            kind, misfit = engine.fits(first, last)
-            logs = engine.weighting.log_weights(kind, misfit)
-            weights = engine.weighting.shared_weights(logs, max(floor, NOTHING))
-            count = len(logs) if floor == -math.inf else int(np.count_nonzero(logs > floor))
-            chosen = np.flatnonzero(logs >= least if floor <= least else logs > floor)
-            if len(chosen) > top:
-                least = np.partition(logs[chosen], -top)[-top]
-                chosen = chosen[logs[chosen] >= least]
-            total = weights.shift[0] + math.log(max(weights.total[0], 1))
-            yield Ranking(first + chosen, kind[chosen], misfit[chosen], logs[chosen], total, count)
+            piece = _contenders(engine, floor, least, first, engine.fits(first, last))
+            if len(piece.ranks) > top:
+                least = np.partition(piece.log_weight, -top)[-top]
+                piece = piece._select(np.flatnonzero(piece.log_weight >= least))
+            yield piece
 
     return _gather(top, pieces())
 
 
+def _subtree_task(
+    bundles: Bundles, weighting: Weighting, top: int, start: int, stop: int
+) -> Ranking:
+    """A ranking of whole subtrees, each by its best model's log weight."""
+    best, total = bundles.totals(weighting, start, stop)
+    log_total = float(np.logaddexp.reduce(best + np.log(np.maximum(total, 1))))
+    firsts = start + bundles.subtree * np.arange(len(best))
+    return _merged(top, [Ranking(firsts, firsts, best, best, log_total, stop - start)])
+
+
+def _rank_by_subtrees(engine: LinearEngine, bundles: Bundles, top: int) -> Ranking:
+    """The best models lie in the best subtrees, so only those are listed."""
+    task = partial(_subtree_task, bundles, engine.weighting, top)
+    subtrees, pieces, least = _gather(top, _over_models(engine, task)), [], -math.inf
+    for first, best in zip(subtrees.ranks.tolist(), subtrees.log_weight, strict=True):
+        if best < least - 1e-6:
+            break
+        plan = engine.planner.plan(first, first + bundles.subtree)
+        pieces.append(_contenders(engine, -math.inf, least, first, (plan.size, plan.misfit)))
+        pieces = [_merged(top, pieces)]
+        least = pieces[0].log_weight[-1] if len(pieces[0].ranks) == top else least
+    return pieces[0]._replace(log_total=subtrees.log_total, count=subtrees.count)
+
+
 def rank(engine: Engine, top: int, floor: float = -math.inf) -> Ranking:
+    if isinstance(engine, LinearEngine) and engine.bundles and top <= 1024 and floor == -math.inf:
+        return _rank_by_subtrees(engine, engine.bundles, top)
     return _gather(top, _over_models(engine, partial(_rank_task, engine, top, floor)))
 
 

@@ -17,7 +17,7 @@ Both are exactly 0 in a model that has none of a's columns.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -33,6 +33,10 @@ EMPTY = 1e-100  # the diagonal of a factor with no rows yet; 0 would need a test
 
 STEP = 4  # integers in a step: source slot, column, first and end of the columns to update
 FULL, DONE = -2, -1
+
+
+Memory: TypeAlias = tuple[Floats, Floats, Ints]
+Arrays: TypeAlias = tuple[Ints, Floats, Ints, Ints, Floats]  # of a Plan
 
 
 class Plan(NamedTuple):
@@ -186,8 +190,8 @@ def _walk(
     diagram: Ints,
     start: tuple[int, int, int, int, int],
     base: float,
-    memory: tuple[Floats, Floats, Ints],
-    plan: tuple[Ints, Floats, Ints, Ints, Floats],
+    memory: Memory,
+    plan: Arrays,
 ) -> int:
     return descend(
         pointer(diagram),
@@ -201,7 +205,7 @@ def _walk(
 
 @kernel
 def _push(
-    plan: tuple[Ints, Floats, Ints, Ints, Floats],
+    plan: Arrays,
     vectors: Floats,
     sign: float,
     slots: Floats,
@@ -264,13 +268,16 @@ class Tree(NamedTuple):
     def walk(self, factor: Floats, base: float, start: int, stop: int) -> Plan:
         """The plan for these ranks, with misfits counted from `base`; valid until the next walk."""
         where = self.root, start, 0, 0, self.n_fixed
-        return self.fill(partial(_walk, self.diagram, where, base), factor, stop - start)
+        return self.fill(partial(_walk, self.diagram, where, base), factor, stop - start)[1]
 
-    def fill(self, walker: Callable[..., int], factor: Floats, models: int, *lanes: int) -> Plan:
+    def fill(
+        self, walker: Callable[..., int], factor: Floats, models: int, *lanes: int
+    ) -> tuple[Memory, Plan]:
         """Give a kernel the memory for a walk, with more room for its plan until that fits."""
         p = len(factor)
         factors = scratch("factors", self.depth + 2, p, p + 1, *lanes)
-        factors[0] = factor[..., None] if lanes else factor
+        if not lanes:
+            factors[0] = factor
         work = scratch("work", p + self.depth + 2, *lanes)
         memory = factors, work, np.empty(4 * self.depth + 4, np.int64)
         room = 4 * models + (p + 2) ** 2
@@ -281,7 +288,7 @@ class Tree(NamedTuple):
             plan = Plan(whole[:models], real[:models], whole[models : 2 * models], steps, numbers)
             status = walker(memory, (*plan,))
             if status == DONE:
-                return plan
+                return memory, plan
             if status != FULL:
                 raise AliasedColumnError(status)
             room *= 4

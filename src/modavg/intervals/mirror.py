@@ -95,7 +95,8 @@ class _Test:
         """How much larger ln Λ would be if every model fitted perfectly."""
         kinds, source = np.arange(len(self.records.df)), self.records.source
         heaviest = self.records.weighting.log_weights(kinds, np.zeros(len(kinds))).max()
-        return np.maximum(heaviest + math.log(source.n_models) - self.observed, 0)
+        most = float(heaviest) + math.log(source.n_models)
+        return np.maximum(most - self.observed, 0)
 
     def _pruned(self, which: Ints, at: Reflection) -> Records:
         """The records, less those that cannot matter on the mirror data: U* ≥ (√U − |δ|)²."""

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import is_jitted, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Fused multiply-adds are allowed; reordering and ignoring infinities are not.
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 
-_INLINE_FILES: dict[str, str] = {}  # by module
-_NUMERICS = [str(path) for path in Path(__file__).parent.glob("*.py")]
+_NUMERICS = {str(path) for path in Path(__file__).parent.glob("*.py")}
+_SOURCES: dict[str, set[str]] = {}  # by module: the files whose code its kernels may contain
 
 
 @cache
@@ -25,22 +25,24 @@ def _checksum(file: str) -> int:
     return zlib.crc32(Path(file).read_bytes())
 
 
-def _fingerprint(function: Any) -> int:
-    """Of the code that a kernel may inline. Numba's cache watches only the kernel's own file."""
-    homes = {
-        value.__name__ if ismodule(value) else value.__module__
-        for value in function.__globals__.values()
-        if ismodule(value) or isfunction(value)
-    }
-    files = {*_NUMERICS, *(_INLINE_FILES[home] for home in homes & _INLINE_FILES.keys())}
-    return sum(map(_checksum, files))
+def _sources(function: Any) -> set[str]:
+    """Numba's cache watches only a kernel's own file. These go into its key as well."""
+    if function.__module__ not in _SOURCES:
+        homes = {
+            value.__name__ if ismodule(value) else value.__module__
+            for value in function.__globals__.values()
+            if ismodule(value) or isfunction(value) or is_jitted(value)
+        }
+        used = (_SOURCES[home] for home in homes & _SOURCES.keys())
+        _SOURCES[function.__module__] = _NUMERICS.union([function.__code__.co_filename], *used)
+    return _SOURCES[function.__module__]
 
 
 def kernel(function: F) -> F:
     """Compile on first call, release the GIL, and keep the result on disk where there is room."""
     name = function.__qualname__
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    function.__qualname__ = f"{name}_{_fingerprint(function):x}"
+    function.__qualname__ = f"{name}_{sum(map(_checksum, _sources(function))):x}"
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled.enable_caching()
     function.__qualname__ = name
@@ -49,5 +51,5 @@ def kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """Let kernels call a function. It stays plain Python, so NumPy code can call it too."""
-    _INLINE_FILES[function.__module__] = function.__code__.co_filename
+    _sources(function)
     return cast(F, register_jitable(forceinline=True, **OPTIONS)(function))
