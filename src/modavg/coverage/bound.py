@@ -17,6 +17,7 @@ from modavg.engines.linear import LinearEngine
 from modavg.engines.sampler import Sampler
 from modavg.errors import ModavgError
 from modavg.intervals import METHODS
+from modavg.numerics import parallel
 from modavg.space import NONE
 
 
@@ -83,7 +84,8 @@ def lowest(pair: NestedPair, method: str, level: float) -> tuple[float, float]:
     if METHODS[method].holds_level:  # never below the level, and at it as γ → ∞
         return level, math.inf
     find = _remembered if isinstance(pair.criterion, Hashable) else NestedPair.min_coverage
-    minimum = find(pair, method=method, level=level)
+    with parallel.stage(0):
+        minimum = find(pair, method=method, level=level)
     return minimum.coverage, minimum.gamma
 
 

@@ -16,7 +16,7 @@ from typing import TypeAlias
 import numpy as np
 
 from modavg.arrays import Floats
-from modavg.coverage.simulation import Procedure, mean_and_error
+from modavg.coverage.simulation import LENGTH_COST, Procedure, mean_and_error
 from modavg.engines.sampler import Sampler
 
 FAR = 1e3  # standard errors: a coefficient that is never dropped
@@ -25,13 +25,22 @@ NEAR = 1e-6  # and one that is nearly, but not exactly, 0
 
 # By round: the starts that go on, their steps, and the draws in a step.
 _ROUNDS = ((8, 8, 384), (4, 12, 512), (2, 20, 768), (1, 40, 1280))
+_FINAL = 8192  # draws that choose among the last points
 _STEP = 1.0
 _MOMENTUM = 0.8
-_LENGTH_COST = 16  # solving for limits, against one test of coverage
 
 Noise: TypeAlias = tuple[Floats, Floats]
 
-PASSES = sum(starts * (steps + 4) for starts, steps, _ in _ROUNDS) + 12
+
+def _generosity(n_models: int) -> int:
+    """Small candidate sets are cheap, so they get more draws."""
+    return min(max(2**13 // n_models, 1), 4)
+
+
+def search_work(n_models: int, draws: int, length: bool = False) -> int:
+    """For the progress bar: about how many draws a search tests, the last `draws` included."""
+    climbing = sum(starts * (steps + 4) * size for starts, steps, size in _ROUNDS) + 4 * _FINAL
+    return climbing * _generosity(n_models) + draws * (LENGTH_COST if length else 1)
 
 
 @dataclass(frozen=True)
@@ -48,9 +57,8 @@ class Search:
         return 1 - self.procedure.covers(records, truth)
 
     def noise(self, draws: int) -> Noise:
-        """Small candidate sets are cheap, so they get more draws."""
-        more = min(max(2**13 // self.sampler.engine.space.n_models, 1), 4)
-        return self.sampler.noise(self.rng, draws * more // (_LENGTH_COST if self.length else 1))
+        more = _generosity(self.sampler.engine.space.n_models)
+        return self.sampler.noise(self.rng, draws * more // (LENGTH_COST if self.length else 1))
 
     @cached_property
     def _theta_is_free(self) -> bool:
@@ -113,7 +121,7 @@ class Search:
             climbed = [self._ranked(self._variants(gamma), draws)[0] for gamma in climbed]
             points = self._ranked(climbed, 2 * draws)
         known = [gamma for gamma in known if self.sampler.headroom(gamma) >= 1]
-        return self._ranked([points[0], *known], 8192)[0]
+        return self._ranked([points[0], *known], _FINAL)[0]
 
     def measure(self, gamma: Floats, draws: int) -> tuple[float, float]:
         """The mean loss and its standard error, from draws that took no part in the search."""

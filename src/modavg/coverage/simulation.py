@@ -12,8 +12,10 @@ from modavg.engines.engine import Engine
 from modavg.engines.records import Records
 from modavg.errors import ModavgError
 from modavg.intervals import METHODS, Method
+from modavg.numerics import parallel
 
 _MOST_DRAWS = 10**9
+LENGTH_COST = 16  # solving for limits, against one test of coverage
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,16 @@ class Procedure:
         return records.averaging(conditional=self.conditional)
 
     def covers(self, records: Records, truth: Floats) -> Floats:
-        return self.method.covers(self._prepared(records), truth, self.alpha).astype(float)
+        with parallel.stage(records.n_problems, 2):
+            return self.method.covers(self._prepared(records), truth, self.alpha).astype(float)
 
     def lengths(self, records: Records, unit: Floats) -> Floats:
         """Values by draw whose mean is the expected length over the global interval's.
 
         Each is taken as an excess over the global length, which removes the noise that they share.
         """
-        lower, upper = self.method.limits(self._prepared(records), self.alpha)
+        with parallel.stage(LENGTH_COST * records.n_problems, self.method.passes):
+            lower, upper = self.method.limits(self._prepared(records), self.alpha)
         least, most = METHODS["global"].limits(records, self.alpha)
         standard = (most - least) * unit
         result: Floats = 1 + ((upper - lower) * unit - standard) / standard.mean()
@@ -79,6 +83,11 @@ def mean_and_error(total: float, squares: float, count: int) -> tuple[float, flo
     return mean, math.sqrt(max(squares / count - mean * mean, 0) / count)
 
 
+def simulation_work(draws: int, length: bool = False) -> int:
+    """For the progress bar, which counts a draw for its making and for each use."""
+    return draws * (2 + LENGTH_COST * length)
+
+
 def simulate(
     engine: Engine,
     target: Resolved,
@@ -94,9 +103,10 @@ def simulate(
     refused = 0
     for done in range(0, draws, engine.batch):
         count = min(engine.batch, draws - done)
-        records, truth, unit = engine.simulated(
-            target.vector, target.constant, coefficients, sigma, rng, count
-        )
+        with parallel.stage(count):
+            records, truth, unit = engine.simulated(
+                target.vector, target.constant, coefficients, sigma, rng, count
+            )
         refused += engine.refused(records)
         covered += float(procedure.covers(records, truth).sum())
         if length:

@@ -27,6 +27,7 @@ from modavg.numerics.roots import bracket_rising, find_root
 
 # Simulation takes tail areas to this share of α, which moves a coverage by about as much.
 _SIMULATION_TOLERANCE = 2e-4
+_NEGLIGIBLE = 1e-20  # a whole block of such weights is below the error of one tail area
 
 
 @kernel
@@ -46,6 +47,8 @@ def _areas(
     for c in range(chunks):
         x, below, at = load(pointer(trial), c * WIDTH), 0.0, 0.0
         for i in range(models):
+            if weight.shape[2] == 1 and pointer(weight)[i] < _NEGLIGIBLE:
+                continue
             w, distance = row(weight, c, i), x - row(estimate, c, i)
             s = sqrt(squared_error(variance, misfit, pointer(dispersion), kinds[i], c, i))
             area = tail(pointer(table), kinds[i] * table.shape[1], distance, s)

@@ -13,7 +13,14 @@ from modavg.coverage import search
 from modavg.coverage.bound import Bound, lowest, strongest_pair
 from modavg.coverage.pair import NestedPair
 from modavg.coverage.promise import Promise, percent
-from modavg.coverage.simulation import Procedure, Simulation, check_draws, generator, simulate
+from modavg.coverage.simulation import (
+    Procedure,
+    Simulation,
+    check_draws,
+    generator,
+    simulate,
+    simulation_work,
+)
 from modavg.design import Resolved
 from modavg.engines.sampler import Sampler
 from modavg.errors import ModavgError, listing
@@ -121,8 +128,7 @@ def simulate_coverage(
         raise ModavgError(f"sigma is {sigma!r}.", "Give a positive number.")
     beta = wald.global_coefficients if coefficients is None else _coefficients(fitted, coefficients)
     procedure, rng = _procedure(fitted, request), generator(seed)
-    passes = math.ceil(draws / engine.batch) * (1 + length * request.method.passes)
-    with fitted.job("Simulating", passes):
+    with fitted.job("Simulating", simulation_work(draws, length)):
         return simulate(engine, target, procedure, beta, sigma, draws=draws, rng=rng, length=length)
 
 
@@ -153,7 +159,7 @@ def _worst(
     check_draws(draws)
     sampler = Sampler.of(fitted.engine.global_form("The search"), target.vector)
     seeker = search.Search(sampler, _procedure(fitted, request), generator(seed), length)
-    with fitted.job("Searching", search.PASSES * (request.method.passes if length else 1)):
+    with fitted.job("Searching", search.search_work(fitted.engine.space.n_models, draws, length)):
         gamma = seeker.worst(_known_points(fitted, request, target, sampler))
         loss, std_error = seeker.measure(gamma, draws)
     names = pd.Index(fitted.design.column_names, name="coefficient")
@@ -188,7 +194,8 @@ def compare(
     usable = [method for method in usable if method.name not in fitted.engine.unsupported]
     requests = [Request.of(fitted, method.name, level, average) for method in usable]
     requests = [request for request in requests if request.alpha <= request.method.most_alpha]
-    passes = sum(request.method.passes + audit * search.PASSES for request in requests)
+    audited = simulation_work(DRAWS) + search.search_work(fitted.engine.space.n_models, DRAWS)
+    passes = sum(request.method.passes + audit * audited for request in requests)
     with fitted.job("Auditing" if audit else "Comparing", passes):
         rows = [inference.of_target(fitted, request, target, response) for request in requests]
         index = pd.Index([request.method.name for request in requests], name="method")

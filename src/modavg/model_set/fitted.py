@@ -47,7 +47,7 @@ class Fitted:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "executor": None}
 
-    def job(self, label: str, passes: int = 1) -> AbstractContextManager[None]:
+    def job(self, label: str, passes: float = 1) -> AbstractContextManager[None]:
         return parallel.job(label, self.executor, passes)
 
     @property

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -39,7 +39,7 @@ def _threads(process: int) -> Executor:
 
 
 @contextmanager
-def job(label: str, executor: Executor | None = None, passes: int = 1) -> Iterator[None]:
+def job(label: str, executor: Executor | None = None, passes: float = 1) -> Iterator[None]:
     """Send the tasks of about `passes` calls of `run` to `executor`, under one progress bar."""
     if _job.get() is not None:
         yield
@@ -51,6 +51,12 @@ def job(label: str, executor: Executor | None = None, passes: int = 1) -> Iterat
     finally:
         _job.reset(token)
         progress.close()
+
+
+def stage(worth: float, passes: int = 1) -> AbstractContextManager[None]:
+    """Weigh the passes inside it as `worth` of the job's, where they differ in size."""
+    current = _job.get()
+    return nullcontext() if current is None else current[1].stage(worth, passes)
 
 
 def _as_task(function: Callable[..., T], *arguments: Any) -> T:
