@@ -33,7 +33,7 @@ def test_penguins_keep_their_missing_values():
 
 
 def test_each_load_is_a_copy():
-    datasets.load("cement").drop(columns="y", inplace=True)
+    datasets.load("cement").pop("y")
     assert "y" in datasets.load("Cement")
 
 

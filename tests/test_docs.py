@@ -7,6 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NUMBER = re.compile(r"-?\d+\.?\d*")
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 
 
@@ -26,11 +27,12 @@ def test_code_runs_and_prints_what_the_page_shows(page, tmp_path, monkeypatch, c
         printed = capsys.readouterr().out
         if shown:
             # Simulated figures may differ in their last digit from one processor to another.
-            assert words(printed) == pytest.approx(words(shown), rel=1e-3, abs=0.021)
+            assert NUMBER.sub("", printed).split() == NUMBER.sub("", shown).split()
+            assert numbers(printed) == pytest.approx(numbers(shown), abs=0.021)
 
 
-def words(text):
-    return [float(word) if re.fullmatch(r"-?[\d.]*\d", word) else word for word in text.split()]
+def numbers(text):
+    return [float(number) for number in NUMBER.findall(text)]
 
 
 def test_links_lead_to_files():
