@@ -2,6 +2,7 @@
 
 # formulaic ships no type information.
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
@@ -24,7 +25,7 @@ Memory: TypeAlias = dict[Call, dict[str, Any]]
 _MAX_DEGREE = 30
 
 
-def _log(x: Floats, base: float = np.e) -> Any:
+def _log(x: Floats, base: float = math.e) -> Any:
     return np.log(x) / np.log(base)
 
 
