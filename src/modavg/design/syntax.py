@@ -1,7 +1,5 @@
 """Formula text → a tree of R's formula operators."""
 
-# formulaic ships no type information.
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field

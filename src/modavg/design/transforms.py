@@ -1,7 +1,5 @@
 """Evaluating an expression on rows of data, and replaying it on new rows."""
 
-# formulaic ships no type information.
-
 import math
 from collections.abc import Callable
 from functools import partial
