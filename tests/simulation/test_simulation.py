@@ -157,3 +157,13 @@ def test_the_longest_mirror_interval_found_is_as_long_on_real_responses():
     )
     assert worst.length > 1.5
     assert mirror / whole == pytest.approx(worst.length, abs=0.15)
+
+
+def test_a_bound_is_not_remembered_for_a_function_that_may_have_changed():
+    def ratio(x, y):
+        return np.exp(penalty * y / 2) / (1 + x) ** (len(DATA) / 2)
+
+    for penalty in (2, 6):
+        own, named = (ma.all_subsets("y ~ .", DATA, criterion=each) for each in (ratio, penalty))
+        bounds = [fit.coverage_bound(TARGET, method="mata").coverage for fit in (own, named)]
+        assert bounds[0] == pytest.approx(bounds[1], abs=1e-8)

@@ -5,7 +5,6 @@ coverage of that pair is a ceiling on the lowest coverage of the whole set.
 """
 
 import math
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -83,7 +82,8 @@ def lowest(pair: NestedPair, method: str, level: float) -> tuple[float, float]:
     """The pair's minimum coverage, and its γ. Optional coefficients all share |ρ| = 1."""
     if METHODS[method].holds_level:  # never below the level, and at it as γ → ∞
         return level, math.inf
-    find = _remembered if isinstance(pair.criterion, Hashable) else NestedPair.min_coverage
+    # The same function can give other weights later, if it reads a variable that has changed.
+    find = NestedPair.min_coverage if callable(pair.criterion) else _remembered
     with parallel.stage(0):
         minimum = find(pair, method=method, level=level)
     return minimum.coverage, minimum.gamma
