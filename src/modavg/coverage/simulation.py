@@ -1,7 +1,7 @@
 """Coverage and expected length over all the models, by simulation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -45,7 +45,7 @@ class Procedure:
     def _prepared(self, records: Records) -> Records:
         if self.delta is not None and not self.method.holds_level:
             records = records.within(self.delta)
-        return records.averaging(conditional=self.conditional)
+        return replace(records, conditional=self.conditional)
 
     def covers(self, records: Records, truth: Floats) -> Floats:
         with parallel.stage(records.n_problems, 2):

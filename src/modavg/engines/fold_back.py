@@ -193,7 +193,6 @@ def fold_back(
     """The moments of γ̂ over all the candidates. `dispersion` and `factors` are by kind."""
     models, by_kind = bundles.n_models, np.c_[np.ones(len(factors)), dispersion, factors]
     length = max(min(models // 16, _MOST_IN_TASK) // bundles.size, 1) * bundles.size
-    starts = range(0, models, length)
-    tasks = ((bundles, weighting, by_kind, i, min(i + length, models)) for i in starts)
-    parts = parallel.run(_task, tasks, len(starts))
+    tasks = ((bundles, weighting, by_kind, *ends) for ends in parallel.cut(0, models, length))
+    parts = parallel.run(_task, tasks, -(-models // length))
     return reduce(lambda *two: _pooled(*map(np.array, zip(*two, strict=True))), parts)

@@ -37,14 +37,10 @@ class Ranking(NamedTuple):
         return Ranking(ranks[chosen], kind[chosen], misfit[chosen], logs[chosen], *self[4:])
 
 
-def _parts(start: int, stop: int, length: int) -> Iterator[tuple[int, int]]:
-    return ((first, min(first + length, stop)) for first in range(start, stop, length))
-
-
 def _over_models(engine: Engine, task: Callable[[int, int], T]) -> Iterator[T]:
     models = engine.space.n_models
     length = max(min(models // 32, engine.part) // engine.step, 1) * engine.step
-    return parallel.run(task, _parts(0, models, length), -(-models // length))
+    return parallel.run(task, parallel.cut(0, models, length), -(-models // length))
 
 
 def _merged(top: int, pieces: list[Ranking]) -> Ranking:
@@ -81,7 +77,7 @@ def _contenders(
 def _rank_task(engine: Engine, top: int, floor: float, start: int, stop: int) -> Ranking:
     def pieces() -> Iterator[Ranking]:
         least = -math.inf  # a log weight that `top` earlier models have reached
-        for first, last in _parts(start, stop, engine.step):
+        for first, last in parallel.cut(start, stop, engine.step):
             piece = _contenders(engine, floor, least, first, engine.fits(first, last))
             if len(piece.ranks) > top:
                 least = np.partition(piece.log_weight, -top)[-top]
@@ -134,7 +130,7 @@ def _term_task(engine: Engine, floor: float, start: int, stop: int) -> Floats:
         real = sums(part[0], weighting.log_weights(kind, misfit), max(floor, NOTHING))
         return np.stack([real, sums(part[0], noise[kind], NOTHING)], axis=1)
 
-    return reduce(add_sums, map(summary, _parts(start, stop, engine.step)))
+    return reduce(add_sums, map(summary, parallel.cut(start, stop, engine.step)))
 
 
 def term_weights(engine: Engine, floor: float = -math.inf) -> tuple[Floats, Floats]:

@@ -197,9 +197,6 @@ class Records:
             small_sample=None if self.small_sample is None else self.small_sample[:, problems],
         )
 
-    def averaging(self, *, conditional: bool) -> "Records":
-        return replace(self, conditional=conditional)
-
     def within(self, delta: float) -> "Records":
         """Only the models whose criterion is less than `delta` above each problem's best."""
         best = replace(self, conditional=False, floor=None).fold(total_weight)[0]
@@ -230,17 +227,16 @@ class Records:
             return next(parallel.run(_task, [(self, summarise, merge, values, 0, part, part)], 1))
         width = min(n_chunks(problems), max(budget // (part * WIDTH), 1)) * WIDTH
         length = max(budget // (part * width), 1) * part
-        spans, starts = _spans(problems, width), range(0, models, length)
+        spans, per_span = _spans(problems, width), -(-models // length)
 
         def tasks() -> Iterator[tuple[object, ...]]:
             for span in spans:
                 own = replace(self, wald=None).take(span), summarise, merge
-                for start in starts:
-                    stop = min(start + length, models)
+                for start, stop in parallel.cut(0, models, length):
                     yield *own, [value[span] for value in values], start, stop, part
 
-        results = parallel.run(_task, tasks(), len(spans) * len(starts))
-        return np.hstack([reduce(merge, islice(results, len(starts))) for _ in spans])
+        results = parallel.run(_task, tasks(), len(spans) * per_span)
+        return np.hstack([reduce(merge, islice(results, per_span)) for _ in spans])
 
 
 def fixed_dispersion(kinds: int) -> Floats:
@@ -248,7 +244,7 @@ def fixed_dispersion(kinds: int) -> Floats:
 
 
 def _spans(problems: int, width: int) -> list[slice]:
-    return [slice(first, min(first + width, problems)) for first in range(0, problems, width)]
+    return [slice(*ends) for ends in parallel.cut(0, problems, width)]
 
 
 def _task(

@@ -76,8 +76,8 @@ def _log_total(sums: Floats) -> Floats:
 
 def _observed(records: Records) -> Floats:
     sums = records.fold(total_weight)
-    result: Floats = sums[0] + np.log(total_of(sums))
-    return result
+    total_of(sums)  # refuses a set with no weight
+    return _log_total(sums)
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,11 @@ def stage(worth: float, passes: int = 1) -> AbstractContextManager[None]:
     return nullcontext() if current is None else current[1].stage(worth, passes)
 
 
+def cut(start: int, stop: int, length: int) -> Iterator[tuple[int, int]]:
+    """The ends of consecutive pieces of this length; the last may be shorter."""
+    return ((first, min(first + length, stop)) for first in range(start, stop, length))
+
+
 def _as_task(function: Callable[..., T], *arguments: Any) -> T:
     outer = getattr(_thread, "in_task", False)
     _thread.in_task = True
