@@ -51,6 +51,52 @@ def caution(fit):
     return " ".join(fit.models().attrs["notes"])
 
 
+def can_rise(matrix, y, binomial, vector):
+    """By linear programming: whether a direction that harms no row raises the target."""
+    ends = ((y == 1) & binomial) | (y == 0)
+    signed = np.where(y[:, None] == 0, matrix, -matrix)[ends]
+    rows = {"A_ub": signed, "b_ub": 0 * y[ends], "A_eq": matrix[~ends], "b_eq": 0 * y[~ends]}
+    return optimize.linprog(-vector, bounds=(-1, 1), **rows).fun < -1e-7
+
+
+@settings(max_examples=40)
+@given(seed=st.integers(0, 10**6), n=st.integers(12, 30), binomial=st.booleans())
+def test_a_limit_is_infinite_just_where_the_data_set_none(seed, n, binomial):
+    rng = np.random.default_rng(seed)
+    x, z, group = rng.normal(size=n), rng.integers(1990, 1994, n), np.arange(n) % 3
+    eta = 2 * x + 3 * rng.normal(size=3)[group]
+    y = rng.binomial(1, special.expit(eta)) if binomial else rng.poisson(np.exp(eta / 2 - 1))
+    y[[x.argmin(), x.argmax()]] = 0, 1
+    data = pd.DataFrame({"y": y, "x": x, "z": z, "g": np.array(list("abc"))[group]})
+    fit = ma.all_subsets("y ~ x + z + g", data, family="binomial" if binomial else "poisson")
+    matrix, table = fit.design.matrix, fit.predict(data.head(4), scale="link")
+    table = pd.concat([fit.coefficients(), table])
+    for vector, row in zip([*np.eye(5), *matrix[:4]], table.itertuples(), strict=True):
+        assert (row.lower == -np.inf) == can_rise(matrix, y, binomial, -vector)
+        assert (row.upper == np.inf) == can_rise(matrix, y, binomial, vector)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_every_kind_of_target_is_open_on_the_right_side(family):
+    data = {"y": [0] * 8 + [1, 0] * 8, "g": list("a" * 8 + "b" * 8 + "c" * 8)}
+    data["x"] = np.arange(24) * 7 % 11
+    fit = ma.all_subsets("y ~ g + x", data, family=family)
+    for over in ("grid", "observed"):
+        assert list(fit.means("g", over=over)["lower"] == 0) == [True, False, False]
+        ratios = fit.contrasts("g", scale="ratio", over=over)
+        assert list(ratios["upper"] == np.inf) == [True, True, False]
+        assert (ratios["lower"] > 0).all()
+        differences = fit.contrasts("g", scale="response", over=over)
+        assert np.isfinite(differences[["lower", "upper"]]).all(axis=None)
+    assert fit.p_value("g[T.b]", 50) == 1 and fit.p_value("g[T.b]", -3) < 0.01
+    assert fit.predict(observation=True).loc[0, "lower"] == 0
+    own = [fit.model(place) for place in (1, 2, 3, 4)]
+    assert all((each.interval("Intercept").lower == -np.inf) == ("g" in each.terms) for each in own)
+    for method in ("mirror", "envelope"):
+        huge = {"coefficients": [-15, 15, 15, 0], "draws": 200, "method": method}
+        assert fit.simulate_coverage("g[T.b]", **huge).coverage > 0.93
+
+
 @settings(max_examples=60)
 @given(seed=st.integers(0, 10**6), n=st.integers(12, 40), link=st.sampled_from(list(MEANS)))
 def test_against_linear_programming_and_a_general_optimiser(seed, n, link):
@@ -95,8 +141,10 @@ def test_one_separated_candidate_does_not_stop_the_set():
     np.testing.assert_allclose(models["criterion"], [30.6086, 31.9551, 34.9763], atol=1e-4)
     assert list(models["remark"] == "separated") == ["g" in terms for terms in models["terms"]]
     assert "Separation: 1 of 3 models" in caution(fit)
-    for method in METHODS:
-        assert np.isfinite(fit.coefficients(method=method)).all(axis=None)
+    for name, method in METHODS.items():
+        table = fit.coefficients(method=name)
+        assert np.isfinite(table[["estimate", "std_error"]]).all(axis=None)
+        assert np.isinf(table).any(axis=None) == method.holds_level
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson", "quasipoisson", "negative_binomial"])
@@ -110,7 +158,9 @@ def test_a_level_with_only_zeros_adds_nothing_to_the_likelihood(made_up, family,
     )
     assert f"Level '{level}' of 'g' has only" in caution(fit)
     np.testing.assert_allclose(*(np.sort(f.models()["loglik"]) for f in (fit, others)), atol=1e-6)
-    assert np.isfinite(fit.coefficients()).all(axis=None)
+    means = fit.means("g").set_index("g")
+    assert list(means.index[means["lower"] == 0]) == [level]
+    assert np.isfinite(means).all(axis=None) and np.isfinite(fit.coefficients().loc["x"]).all()
 
 
 def test_one_zero_row_in_its_own_level_is_found_among_many(made_up):
@@ -122,8 +172,12 @@ def test_one_zero_row_in_its_own_level_is_found_among_many(made_up):
 def test_a_separated_global_model_that_is_wider_than_any_candidate():
     cars = ma.datasets.load("mtcars")
     fit = ma.all_subsets("am ~ .", cars, family="binomial", max_terms=1)
-    assert "the global model fits some rows perfectly" in caution(fit)
-    assert np.isfinite(fit.coefficients()).all(axis=None)
+    assert fit.coefficients().attrs["method"] == "envelope"
+    with pytest.raises(ma.ModavgError, match="global model fits every row perfectly"):
+        fit.coefficients(method="mirror")
+    partly = ma.all_subsets("am ~ factor(gear) + hp", cars, family="binomial", max_terms=1)
+    assert "the global model fits some rows perfectly" in caution(partly)
+    assert partly.interval("Intercept").lower == -np.inf
     names = ["wt", "hp", "qsec", "drat", "mpg"]
     five = ma.candidates([f"am ~ {name}" for name in names], cars, family="binomial").models()
     assert five["terms"].iloc[0] == ("wt",)

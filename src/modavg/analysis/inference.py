@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from modavg.analysis.fitted import Fitted, FittedView, is_conditional
+from modavg.analysis.open_ends import open_ends
 from modavg.analysis.partial_sd import partial_table
 from modavg.analysis.results import Interval
 from modavg.analysis.solve import TARGETS_AT_A_TIME, interval_table, one_interval, told
@@ -168,6 +169,11 @@ class Inference(FittedView):
         told(fitted, procedure, question.about.cautions)
         with fitted.job("p-value", 12 * chosen.passes):
             records = fitted.records_for(procedure, question.targets)
+            lower, upper = open_ends(fitted, procedure, question.targets)[:, 0]
+            if lower <= value or value <= upper:
+                estimate = chosen.estimate(records)[0][0]
+                if lower <= value <= estimate or estimate <= value <= upper:
+                    return 1.0
             return chosen.p_value(records, float(value))
 
     @documented

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from modavg.analysis.fitted import Fitted, Question
+from modavg.analysis.open_ends import open_ends
 from modavg.analysis.promises import findings, promise_of, statement
 from modavg.analysis.results import Interval
 from modavg.arrays import Floats, Ints
@@ -33,13 +34,16 @@ def _solve(
     method, widening = procedure.method, np.ones(len(targets))
     if records.pivot is not None:
         widening *= records.pivot.widening(procedure.alpha / 2)
+    least, most = open_ends(fitted, procedure, targets)
     if targets.scale is None:
-        return *method.interval(records, procedure.alpha), widening
+        found = method.interval(records, procedure.alpha)
+        return *found[:2], np.fmin(found.lower, least), np.fmax(found.upper, most), widening
     idle = max(fitted.ranking.log_weight[0] - NO_WEIGHT, fitted.floor)
     averaged = rescaled(records, targets.scale, idle if fitted.only is None else -np.inf)
     estimate = method.estimate(averaged)
     # The scale may be a falling function.
-    ends = [targets.reported(end) for end in method.limits(records, procedure.alpha)]
+    lower, upper = method.limits(records, procedure.alpha)
+    ends = targets.reported(np.fmin(lower, least)), targets.reported(np.fmax(upper, most))
     lower, upper = np.minimum(*ends), np.maximum(*ends)
     if method.holds_level:
         lower, upper = reaching(estimate[0], lower, upper, procedure.alpha)

@@ -21,6 +21,7 @@ from modavg.arrays import Floats, Ints
 from modavg.design import Design
 from modavg.engines.predictive import Forecast, FutureRows
 from modavg.engines.r_squared import RSquared, by_likelihood
+from modavg.engines.separation import Separation
 from modavg.errors import ModavgError
 from modavg.records.estimates import FitSource, ModelEstimates
 from modavg.records.fit_tests import AddedTerms
@@ -82,6 +83,10 @@ class Engine(ScoredModels):
     def remarks(self, ranks: Ints) -> list[str]:
         """For each of these models, what sets its fit apart, such as "separated"; mostly ""."""
         return [""] * len(ranks)
+
+    def separation(self, rank: int | None) -> Separation | None:
+        """That of this candidate, or of the global model for None, if it is separated."""
+        return None
 
     def r_squared(self, best: Ranking) -> RSquared | None:
         """By default it is known only if the model with no terms is a candidate."""

@@ -22,6 +22,7 @@ class Link(ABC):
     bounded: ClassVar[bool] = False  # whether η must be positive
     # η is held within these limits, where nothing overflows.
     reach: ClassVar[tuple[float, float] | None] = None
+    most: ClassVar[float] = 1.0  # with a reach, the mean runs from 0 to this
 
     @abstractmethod
     def of(self, mean: Floats) -> Floats:
@@ -45,7 +46,10 @@ class Link(ABC):
         """The mean and its slope. Outside the link's domain, they are those at its edge."""
         eta = np.asarray(linear_predictor, dtype=float)
         mean = self.mean(self.within_reach(predictor(0)))
-        return with_slope(mean, np.asarray(np.maximum(eta, 0.0)) if self.bounded else eta)
+        means, slopes = with_slope(mean, np.asarray(np.maximum(eta, 0.0)) if self.bounded else eta)
+        if self.reach is not None and (endless := np.isinf(eta)).any():
+            means[endless] = np.where(eta[endless] < 0, 0.0, self.most)
+        return means, slopes
 
 
 class Logit(Link):
@@ -88,7 +92,7 @@ class Cloglog(Link):
 
 
 class Log(Link):
-    name, reach = "log", (-_FARTHEST, _FARTHEST)
+    name, reach, most = "log", (-_FARTHEST, _FARTHEST), np.inf
 
     def of(self, mean: Floats) -> Floats:
         return np.log(mean)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from modavg.arrays import Floats
+from modavg.arrays import Floats, Ints
 from modavg.criteria import Weighting, Weights
 from modavg.errors import ModavgError
 from modavg.numerics import parallel
@@ -171,6 +171,8 @@ class SimulatedRecords(NamedTuple):
     truth: Floats
     unit: Floats  # lengths from different data sets are comparable once multiplied by this
     refused: int = 0  # the draws that had no sound fit; they count as misses
+    # Of some draws, under the global model or else the candidates; see `engines.separation`.
+    open_ends: Callable[[Ints, bool], Floats] | None = None
 
 
 def fixed_dispersion(kinds: int) -> Floats:

@@ -16,11 +16,12 @@ from modavg.engines.glm.fitting import Fitter, c_hats, dispersions
 from modavg.engines.glm.pivots import best_pivot, cox_reid
 from modavg.engines.glm.problem import GlmProblem
 from modavg.engines.glm.profile import ProfiledTargets, signed_roots
+from modavg.engines.separation import plausible, widest
 from modavg.errors import ModavgError
 from modavg.numerics import parallel
 from modavg.records.pivot import GlobalFit, Pivot
 from modavg.records.source import ArraySource, Block, Source
-from modavg.targets import Problems
+from modavg.targets import LinearTargets, Problems
 
 
 def draw(
@@ -180,6 +181,26 @@ class RefittedDraws(Source):
         fits = _without_roots(members, whole.statistics, whole.coefficients).by_data_set()
         wald = GlobalFit(whole.adjusted[which, 0], np.sqrt(whole.adjusted[which, 1]), df)
         return best_pivot(problem, self.y, fits, which, np.tile(self.target, (len(which), 1)), wald)
+
+    def open_ends(self, target: LinearTargets, draws: Ints, of_global: bool) -> Floats:
+        problem, ends = self.fitter.problem, np.full((2, len(draws)), np.nan)
+        source = self.whole if of_global else self.refits
+        separated = (
+            source.statistics[self.which[draws], :, newton.STATUS] == newton.SEPARATED
+        ).any(1)
+        members = np.ones((1, problem.p), bool) if of_global else problem.members(0, self.n_models)
+        for i in np.flatnonzero(separated & ~self.refused[draws]):
+            own, models = self.which[draws[i]], np.zeros(1, dtype=np.int64)
+            if not of_global:
+                misfits = self.refits.records[own, :, 0]
+                models = plausible(self.weighting.log_weights(self.kind, misfits))
+            fitter = replace(self.fitter, data=problem.data_of(self.y[own, None]))
+            fits = _without_roots(
+                members, source.statistics[own, None], source.coefficients[own, None]
+            )
+            found = (fitter.separation(fits.listed(0 * k, k)) for k in models[:, None])
+            ends[:, [i]] = widest((each.linear_ends(target.vectors) for each in found if each), 1)
+        return ends
 
     def truths(self, value: float) -> Floats:
         records, whole = self.refits.records[self.which], self.whole.record[self.which]

@@ -1,8 +1,8 @@
 """What a ModelSet sees of a set of generalised linear models."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -18,13 +18,14 @@ from modavg.engines.glm.candidates import FailedFitError, GlmCandidates, fit_all
 from modavg.engines.glm.diagnosis import check_nesting, explain
 from modavg.engines.glm.draws import RefittedDraws, draw, stored
 from modavg.engines.glm.fits import GlmFits
-from modavg.engines.glm.fitting import Fitter, c_hats, dispersions, perfect
+from modavg.engines.glm.fitting import Fitter, c_hats, completely_separated, dispersions, perfect
 from modavg.engines.glm.pivots import best_pivot, cox_reid
 from modavg.engines.glm.predictive import predictive_law
 from modavg.engines.glm.problem import GlmProblem, prepare
 from modavg.engines.glm.remarks import describe
 from modavg.engines.predictive import Forecast, FutureRows
 from modavg.engines.r_squared import RSquared, by_likelihood, null_model
+from modavg.engines.separation import Separation
 from modavg.errors import ModavgError
 from modavg.families import Likelihood, Link
 from modavg.families.classic import ClassicFamily
@@ -51,6 +52,7 @@ class GlmEngine(Engine):
     candidates: GlmCandidates
     whole: GlmFits | None  # the global model's fit
     no_global: ModavgError | None
+    _separations: dict[int | None, Separation | None] = field(default_factory=dict, repr=False)
 
     @property
     def _problem(self) -> GlmProblem:
@@ -73,6 +75,14 @@ class GlmEngine(Engine):
 
     def remarks(self, ranks: Ints) -> list[str]:
         return ["separated" * own for own in self.candidates.separated(ranks).tolist()]
+
+    def separation(self, rank: int | None) -> Separation | None:
+        if rank is not None and not self.candidates.unusual.separated:
+            return None
+        if rank not in self._separations:
+            fit = self._whole if rank is None else self.candidates.fits(rank, rank + 1)
+            self._separations[rank] = self.candidates.fitter.separation(fit.by_data_set())
+        return self._separations[rank]
 
     @property
     def link(self) -> Link:
@@ -276,7 +286,8 @@ class GlmEngine(Engine):
         source = RefittedDraws.of(fitter, self.weighting, column[:, 0], y, self.whole is not None)
         truths = source.truths(float(target.at(coefficients[None])[0][0, 0]))
         refused = int(source.refused.sum())
-        return SimulatedRecords(self._records_of_draws(source), truths, np.ones(draws), refused)
+        records, ends = self._records_of_draws(source), partial(source.open_ends, target)
+        return SimulatedRecords(records, truths, np.ones(draws), refused, ends)
 
     def _records_of_draws(self, source: RefittedDraws) -> Records:
         if self.whole is None:
@@ -312,6 +323,8 @@ def _fit_global(design: Design, fitter: Fitter) -> GlmFits | ModavgError:
     if perfect(problem, whole).any():
         return perfect_fit_error()
     if whole.separated.any():
+        if problem.largest < problem.p and completely_separated(problem, whole):
+            return ModavgError("The global model fits every row perfectly.", "Use fewer terms.")
         return whole
     # Pearson's χ² is taken before the last step, and ĉ divides every log likelihood.
     polished = problem.maximise(whole.members, whole.as_starts(), problem.data)

@@ -9,6 +9,7 @@ from modavg.arrays import Bools, Floats, Ints
 from modavg.engines.glm import newton, peaks
 from modavg.engines.glm.fits import FitList, GlmFits
 from modavg.engines.glm.problem import GlmProblem
+from modavg.engines.separation import Separation
 
 _PERFECT = 1e-13  # a scaled family's mean loss, below which it is all rounding
 _SAME_LOSS = 5e-5  # a run that crawls to within this of another, or of 0, is at the supremum
@@ -62,22 +63,37 @@ class Fitter:
         reached = top.sound | (np.abs(top.loss - failed.loss) < _SAME_LOSS)
         top.put(lower := failed.loss < top.loss, failed.take(lower))
         reached |= top.loss < _SAME_LOSS
-        separated = reached & self._fits_an_end(top)
+        separated = reached & self._sides_met(top, 1e-5).any(axis=1)
         firth = problem.penalise(flat._replace(statistics=top.statistics), self.data)
         firth.statistics[~separated, newton.STATUS] = newton.FAILED
         return firth
 
-    def _fits_an_end(self, fits: FitList) -> Bools:
+    def _sides_met(self, fits: FitList, slack: float) -> Floats:
+        """By fit and row: the side of a row that is at an end and is met to within `slack`."""
         problem, rows = self.problem, self.problem.observed
         y, weight = problem.responses_of(self.data)[fits.which], rows.weight * rows.trials
         mean = problem.link.inverse(problem.eta(fits.gamma))[0]
-        slack = 1e-5 * weight.min() + 1e-9 * (weight * y).sum(axis=1, keepdims=True)
-        at_end = np.isin(y, list(problem.family.support.ends))
-        return np.asarray((at_end & (weight * np.abs(y - mean) < slack)).any(axis=1))
+        most = slack * weight.min() + 1e-9 * (weight * y).sum(axis=1, keepdims=True)
+        return problem.family.support.sides(y) * (weight * np.abs(y - mean) < most)
+
+    def separation(self, fit: FitList) -> Separation | None:
+        """That of one fit. Only the rows that its supremum meets are searched, which saves time."""
+        problem, held = self.problem, fit.members[0]
+        if fit.statistics[0, newton.STATUS] != newton.SEPARATED:
+            return None
+        top = problem.refit(fit, self.data, loss_only=True, hold_kappa=True)
+        short = top.loss[0] > fit.loss[0] + _SAME_LOSS
+        sides = self._sides_met(top, np.inf if short else 1e-2)[0]
+        return Separation.find(problem.rows.z[held, : problem.n].T, sides, problem.basis[held])
 
 
 def perfect(problem: GlmProblem, fits: GlmFits) -> Bools:
     return problem.family.scaled & (fits.statistics[..., newton.LOSS] < _PERFECT * problem.n)
+
+
+def completely_separated(problem: GlmProblem, fit: GlmFits) -> bool:
+    """Then the data say next to nothing of any one coefficient."""
+    return problem.family.binary and bool(fit.statistics[0, 0, newton.LOSS] < _SAME_LOSS)
 
 
 def c_hats(problem: GlmProblem, whole: GlmFits) -> Floats:

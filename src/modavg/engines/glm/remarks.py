@@ -83,12 +83,12 @@ def _separation(design: Design, candidates: GlmCandidates, whole: GlmFits | None
             f"perfectly, as does {model_words(design, unusual.smallest)}."
             f"{constant_level(design, problem, unusual.smallest)} They are ranked by the best "
             "likelihood that they approach, and have Firth's finite estimates. The data set no "
-            "limit to how large such an effect may be."
+            "limit to how large such an effect may be, so the default interval has none either."
         )
     if whole is not None and whole.separated.any() and problem.largest < problem.p:
         yield (
             "Separation: the global model fits some rows perfectly, so the intervals that rest on "
-            "it use Firth's estimates."
+            "it use Firth's estimates, and have no limit where the data set none."
         )
 
 
