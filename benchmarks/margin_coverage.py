@@ -8,7 +8,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import modavg as ma
 
@@ -56,6 +56,39 @@ def difference(kind, over, theta=None):
         for method in METHODS:
             table = fit.contrasts("g", scale="response", over=over, method=method)
             yield holds(table, truth)[0], (table["upper"] - table["lower"])[0]
+
+    return draw
+
+
+def population(groups, scale):
+    """A binary response, with a treatment that varies within groups whose SD is 1."""
+    data = layout(15 * groups, 2).assign(site=np.arange(15 * groups) % groups)
+    nodes, shares = np.polynomial.hermite_e.hermegauss(40)
+    means = expit(np.array([[0.2], [1.2]]) + nodes) @ shares / shares.sum()
+    truth = np.diff(logit(means) if scale == "link" else means)
+
+    def draw(rng):
+        eta = 0.2 + data["g"] + 0.3 * data["x"] + rng.normal(0, 1, groups)[data["site"]]
+        y = rng.binomial(1, expit(eta))
+        fit = ma.all_subsets("y ~ C(g) + x + z + (1 | site)", data.assign(y=y), family="binomial")
+        for method in METHODS:
+            table = fit.contrasts("g", scale=scale, population=True, method=method)
+            yield holds(table, truth)[0], (table["upper"] - table["lower"])[0]
+
+    return draw
+
+
+def in_groups(groups):
+    """Each group has a slope of its own, and the share of them that are covered counts."""
+    data = layout(10 * groups, 2).assign(site=np.arange(10 * groups) % groups)
+
+    def draw(rng):
+        intercepts, slopes = rng.normal([[0], [0.3]], [[0.7], [0.5]], (2, groups))
+        y = rng.normal(intercepts[data["site"]] + slopes[data["site"]] * data["x"])
+        fit = ma.all_subsets("y ~ x + z + (x | site)", data.assign(y=y))
+        for method in METHODS:
+            table = fit.slopes("x", by="site", method=method)
+            yield holds(table, slopes).mean(), (table["upper"] - table["lower"]).mean()
 
     return draw
 
@@ -134,6 +167,9 @@ CASES = {
     "Observation, normal, named group": (150, observation("gaussian", normal, 40, 8, named=True)),
     "Observation, Poisson, new group": (150, observation("poisson", counts, 40, 8)),
     "Partial standard deviation, collinear": (400, partial_sd()),
+    "Difference in a population's probability, 8 groups": (500, population(8, "response")),
+    "Difference in a population's logit, 20 groups": (500, population(20, "link")),
+    "Each group's slope, 12 groups": (200, in_groups(12)),
 }
 
 

@@ -55,6 +55,9 @@ vary : str or list of str, optional
     "group": """group : bool, str or list of str, default False
     In a mixed model, the grouping factors whose levels the rows name, or True for all of them.
     The other random effects are 0, as in a typical group.""",
+    "each_group": """group : bool, str or list of str, default False
+    In a mixed model, repeat the table in each group of these grouping factors, or with True of
+    all. A grouping factor in `by` or `at` is named too. The other random effects are 0.""",
     "population": """population : bool, default False
     In a mixed model, average the mean over the groups that are not named.""",
     "part": """part : {"mean", "zero", "dispersion"}, optional
@@ -78,7 +81,8 @@ vary : str or list of str, optional
     The difference of the linear predictors or of the means, or the ratio of the means or of their
     odds.""",
     "margin_attrs": """Its ``attrs`` have the ``method``, ``level``, ``scale``, ``over``, the
-predictors ``averaged_over``, the values that the others are held ``at``, and ``notes``.""",
+predictors ``averaged_over``, the values that the others are held ``at``, the ``group``
+columns, ``population`` and ``notes``.""",
     "cylinders": """>>> import modavg as ma
 >>> fit = ma.all_subsets("mpg ~ C(cyl) * wt", ma.datasets.load("mtcars"))""",
     "cars": """>>> import modavg as ma

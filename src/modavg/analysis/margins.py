@@ -10,14 +10,14 @@ from modavg.analysis.fitted import Fitted, FittedView
 from modavg.analysis.solve import COLUMNS, NOTABLY_WIDER, labels, solved
 from modavg.analysis.together import together
 from modavg.arrays import Floats, Ints
-from modavg.design import Design
 from modavg.docstrings import documented
-from modavg.errors import ModavgError, listing, unknown
+from modavg.errors import ModavgError, listing
 from modavg.intervals.procedure import Procedure
-from modavg.targets import Targets
-from modavg.targets.grids import MOST_CELLS, Columns, Grid, crossed, usual_values
-from modavg.targets.marginal import Margins, measure_named
-from modavg.targets.named import without_zero_part
+from modavg.targets import Focus, Targets
+from modavg.targets.grids import MOST_CELLS, Columns, Grid, usual_values
+from modavg.targets.grouped import group_columns, in_each_group, in_focus, require_same_groups
+from modavg.targets.marginal import Margins, measure_named, plain_scale
+from modavg.targets.named import point, without_zero_part
 from modavg.targets.named_margins import EMPTY_CELL, read_at
 
 Names: TypeAlias = str | Sequence[str] | None
@@ -35,6 +35,8 @@ class MarginalTables(FittedView):
         at: Mapping[str, object] | None = None,
         over: str = "grid",
         scale: str = "response",
+        group: bool | str | Sequence[str] = False,
+        population: bool = False,
         part: str | None = None,
         method: str | None = None,
         level: float = 0.95,
@@ -50,6 +52,8 @@ class MarginalTables(FittedView):
         {at}
         {over}
         {scale}
+        {each_group}
+        {population}
         {part}
         {method}
         {level}
@@ -69,15 +73,12 @@ class MarginalTables(FittedView):
         [22.8, 19.4, 17.4]
         """
         fitted, procedure = self.fitted, self.fitted.procedure(method, level, robust=robust)
-        names, groups = _names(self.design, factors, by)
-        margins = _margins(fitted, names, groups, at, over, part)
-        if scale not in ("response", "link"):
-            raise unknown("scale", scale, ["response", "link"])
-        targets = margins.on_link if scale == "link" else margins.on_response
-        name = _scale_name(fitted, margins, targets, scale)
+        focus = Focus(group, population, part)
+        margins, names, groups = _margins(fitted, factors, by, at, over, focus)
+        targets = margins.means(plain_scale(scale))
         keys = _keys(margins.grid, [*names, *groups], slice(None))
         rows = solved(fitted, procedure, targets)
-        return _table(fitted, procedure, targets, margins, keys, rows, name, scale)
+        return _table(fitted, procedure, targets, margins, keys, rows, scale)
 
     @documented
     def contrasts(
@@ -90,6 +91,8 @@ class MarginalTables(FittedView):
         at: Mapping[str, object] | None = None,
         over: str = "grid",
         scale: str = "link",
+        group: bool | str | Sequence[str] = False,
+        population: bool = False,
         part: str | None = None,
         method: str | None = None,
         level: float = 0.95,
@@ -109,6 +112,8 @@ class MarginalTables(FittedView):
         {at}
         {over}
         {measure}
+        {each_group}
+        {population}
         {part}
         {method}
         {level}
@@ -129,21 +134,28 @@ class MarginalTables(FittedView):
         [-3.4, -5.5]
         """
         fitted, procedure = self.fitted, self.fitted.procedure(method, level, robust=robust)
-        (names, groups), measure = _names(self.design, factors, by), measure_named(scale)
-        margins = _margins(fitted, names, groups, at, over, part)
+        focus, measure = Focus(group, population, part), measure_named(scale)
+        margins, names, groups = _margins(fitted, factors, by, at, over, focus)
+        named = group_columns(margins.grid.design, margins.focus)
+        require_same_groups(names, named)
         grid, families = margins.grid, _pairs(margins.grid, names, baseline)
         pairs = families.reshape(-1, 2)
         targets = margins.compared(pairs, scale)
-        name = _scale_name(fitted, margins, targets, scale)
         if simultaneous:
             rows, adjustment = together(
-                fitted, procedure, targets, families, all_pairs=baseline is None
+                fitted,
+                procedure,
+                targets,
+                families,
+                all_pairs=baseline is None,
+                predicted=bool(named),
             )
         else:
             rows, adjustment = solved(fitted, procedure, targets), "none"
         keys = _keys(grid, groups, pairs[:, 0])
         keys["level"], keys["baseline"] = grid.labels(names)[pairs.T]
-        table = _table(fitted, procedure, targets, margins, keys, rows, name, scale)
+        table = _table(fitted, procedure, targets, margins, keys, rows, scale)
+        name = table.attrs["scale"]
         table["measure"] = measure.noun + f" on the {name} scale" * (name != "response")
         table.attrs.update(factors=tuple(names), adjustment=adjustment, measure=measure.noun)
         return table
@@ -157,6 +169,8 @@ class MarginalTables(FittedView):
         at: Mapping[str, object] | None = None,
         over: str = "grid",
         scale: str = "link",
+        group: bool | str | Sequence[str] = False,
+        population: bool = False,
         part: str | None = None,
         method: str | None = None,
         level: float = 0.95,
@@ -173,6 +187,8 @@ class MarginalTables(FittedView):
         {over}
         scale : {"link", "response"}
             Whether it is the slope of the linear predictor or of the mean.
+        {each_group}
+        {population}
         {part}
         {method}
         {level}
@@ -191,37 +207,40 @@ class MarginalTables(FittedView):
         [-4.1, -3.1, -2.9]
         """
         fitted, procedure = self.fitted, self.fitted.procedure(method, level, robust=robust)
-        variable, groups = self.design.predictor(variable), _names(self.design, None, by)[1]
-        margins = _margins(fitted, [], groups, at, over, part)
+        margins, _, groups = _margins(fitted, None, by, at, over, Focus(group, population, part))
+        variable = margins.grid.design.predictor(variable)
         targets = margins.slopes(variable, scale)
-        name = _scale_name(fitted, margins, targets, scale)
         keys, rows = _keys(margins.grid, groups, slice(None)), solved(fitted, procedure, targets)
-        table = _table(fitted, procedure, targets, margins, keys, rows, name, scale)
+        table = _table(fitted, procedure, targets, margins, keys, rows, scale)
         table.attrs["variable"] = variable
         return table
 
 
-def _names(design: Design, factors: Names, by: Names) -> list[list[str]]:
-    def read(given: Any) -> list[str]:
-        several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        return [] if given is None else [design.predictor(name) for name in several]
-
-    names, groups = read(factors), read(by)
-    if len({*names, *groups}) < len(names) + len(groups):
-        raise ModavgError(
-            f"A predictor is named twice among {listing([*names, *groups])}.", "Name each once."
-        )
-    return [names, groups]
+def _listed(given: Any) -> list[str]:
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [] if given is None else list(several)
 
 
 def _margins(
-    fitted: Fitted, names: list[str], groups: list[str], at: object, over: str, part: str | None
-) -> Margins:
-    """As in emmeans, the first of `names` varies fastest, and `groups` slowest."""
-    design, held = fitted.design, read_at(fitted.design, at)
+    fitted: Fitted, factors: Names, by: Names, at: object, over: str, focus: Focus
+) -> tuple[Margins, list[str], list[str]]:
+    """The table's cells, and the names of its `factors` and of the columns that it is split by.
+
+    As in emmeans, the first factor varies fastest, and `by` slowest.
+    """
+    names, groups = _listed(factors), _listed(by)
+    design, focus = in_focus(fitted.design, focus, [*names, *groups, *point(at)])
+    names, groups = ([design.predictor(name) for name in given] for given in (names, groups))
     order = [*names, *groups][::-1]
+    if len(set(order)) < len(order):
+        raise ModavgError(
+            f"A predictor is named twice among {listing(order[::-1])}.", "Name each once."
+        )
+    held, columns = read_at(design, at), group_columns(design, focus)
     values = {name: held[name] if name in held else usual_values(design, name) for name in order}
-    return Margins(Grid.of(design, crossed(values, MOST_CELLS), held, over), fitted.engine, part)
+    grid = Grid.of(design, in_each_group(design, columns, values, held), held, over)
+    groups += [name for name in columns if name not in order]
+    return Margins(grid, fitted.engine, focus), names, groups
 
 
 def _scale_name(fitted: Fitted, margins: Margins, targets: Targets, scale: str) -> str:
@@ -288,12 +307,11 @@ def _table(
     margins: Margins,
     keys: dict[str, Any],
     rows: Floats,
-    scale_name: str,
     scale: str,
 ) -> pd.DataFrame:
     table = pd.DataFrame({**keys, **dict(zip(COLUMNS, rows.T[:-1], strict=True))})
     grid, cautions = margins.grid, _extrapolations(margins.grid)
-    if scale == "link" and margins.part is None:
+    if scale == "link" and margins.focus.part is None:
         cautions += without_zero_part(grid.design)
     if gaps := int(np.isnan(rows[:, 0]).sum()):
         cautions.append(
@@ -302,10 +320,12 @@ def _table(
         )
     table.attrs.update(
         labels(fitted, procedure, targets, cautions),
-        scale=scale_name,
+        scale=_scale_name(fitted, margins, targets, scale),
         over="observed" if grid.observed else "grid",
         averaged_over=grid.averaged_over,
         at=grid.held,
+        group=tuple(group_columns(grid.design, margins.focus)),
+        population=bool(margins.focus.population),
         widened=tuple(np.flatnonzero(rows[:, -1] > NOTABLY_WIDER).tolist()),
     )
     return table

@@ -54,15 +54,22 @@ def _alphas(fitted: Fitted, alpha: float, targets: Targets, pairs: Ints, all_pai
 
 
 def together(
-    fitted: Fitted, procedure: Procedure, targets: Targets, pairs: Ints, *, all_pairs: bool
+    fitted: Fitted,
+    procedure: Procedure,
+    targets: Targets,
+    pairs: Ints,
+    *,
+    all_pairs: bool,
+    predicted: bool,
 ) -> tuple[Floats, str]:
     """`solved` for comparisons of `pairs` of cells, by family and pair, and the adjustment.
 
-    Only intervals that are one model's t intervals have a known joint law. For the others,
-    Bonferroni's inequality keeps whatever guarantee each has by itself.
+    Only intervals that are one model's t intervals have a known joint law, and not those of
+    `predicted` random effects. For the others, Bonferroni's inequality keeps whatever guarantee
+    each has by itself.
     """
     method, alpha = procedure.method, procedure.alpha
-    by_t, size = method.holds_level and not method.averages, pairs.shape[1]
+    by_t, size = method.holds_level and not (method.averages or predicted), pairs.shape[1]
     at_risk = ~targets.missing
     if targets.linear is not None:
         at_risk &= targets.linear.vectors.any(axis=1)

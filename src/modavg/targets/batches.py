@@ -61,6 +61,20 @@ class Targets(ABC):
         """The targets that have no value, as at a new row with a gap in it."""
         return np.zeros(len(self), dtype=bool)
 
+    @property
+    def innermost(self) -> "Targets":
+        """The batch that these are sums, differences or functions of, or else this one."""
+        return self
+
+    @property
+    def origins(self) -> Ints:
+        """For each target, one of the `innermost` that it is made of."""
+        return np.arange(len(self))
+
+    def around(self, innermost: "Targets") -> "Targets":
+        """The same functions of another batch, whose Jacobian may have any number of columns."""
+        return innermost
+
     def tangent(self, parameters: Floats, width: int) -> "LinearTargets":
         """The linear forms in the first `width` parameters that touch the targets at this point."""
         values, jacobian = self.at(parameters[None])

@@ -19,10 +19,37 @@ def _unscaled(scale: Scale | None, values: Floats) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True, eq=False)
-class SummedMeans(Targets):
-    """Weighted sums of means on the response scale. Each sum has a run of `points` to itself."""
+class Composed(Targets):
+    """Functions of the batch `inner`; by default, of one of its targets each."""
 
-    points: Targets
+    inner: Targets
+
+    def __len__(self) -> int:
+        return len(self.inner)
+
+    def take(self, problems: Problems) -> Self:
+        return replace(self, inner=self.inner.take(problems))
+
+    @property
+    def missing(self) -> Bools:
+        return self.inner.missing
+
+    @property
+    def innermost(self) -> Targets:
+        return self.inner.innermost
+
+    @property
+    def origins(self) -> Ints:
+        return self.inner.origins
+
+    def around(self, innermost: Targets) -> Self:
+        return replace(self, inner=self.inner.around(innermost))
+
+
+@dataclass(frozen=True, eq=False)
+class SummedMeans(Composed):
+    """Weighted sums of means on the response scale. Each sum has a run of `inner` to itself."""
+
     shares: Floats  # by sum, and point of its run
     sums: Ints  # by target; −1 where it has no value
 
@@ -36,6 +63,10 @@ class SummedMeans(Targets):
     def missing(self) -> Bools:
         return self.sums < 0
 
+    @property
+    def origins(self) -> Ints:
+        return self.inner.origins[np.maximum(self.sums, 0) * self.shares.shape[1]]
+
     def at(self, parameters: Floats) -> tuple[Floats, Floats]:
         return self.with_range(parameters)[:2]
 
@@ -43,7 +74,7 @@ class SummedMeans(Targets):
         """`at`, and the least and the greatest value of a point, before its scale is undone."""
         models, size = len(parameters), self.shares.shape[1]
         if size == 1:
-            own = self.points.take(self.sums)
+            own = self.inner.take(self.sums)
             values, jacobian = own.at(parameters)
             means, slopes = (
                 each * self.shares[self.sums, 0] for each in _unscaled(own.scale, values)
@@ -59,7 +90,7 @@ class SummedMeans(Targets):
         low, high = np.full((2, len(parameters)), [[np.inf], [-np.inf]])
         for first in range(0, size, step):
             shares, start = self.shares[which, first : first + step], which * size + first
-            own = self.points.take(slice(start, start + len(shares)))
+            own = self.inner.take(slice(start, start + len(shares)))
             values, each = own.at(parameters)
             means, slopes = _unscaled(own.scale, values)
             total, slopes = total + means @ shares, slopes * shares
@@ -70,24 +101,14 @@ class SummedMeans(Targets):
 
 
 @dataclass(frozen=True, eq=False)
-class PooledMeans(Targets):
+class PooledMeans(Composed):
     """Averages of means, moved to the `scale` of their points so that limits stay in its range."""
 
-    averages: SummedMeans
-
-    def __len__(self) -> int:
-        return len(self.averages)
-
-    def take(self, problems: Problems) -> Self:
-        return replace(self, averages=self.averages.take(problems))
-
-    @property
-    def missing(self) -> Bools:
-        return self.averages.missing
+    inner: SummedMeans
 
     def at(self, parameters: Floats) -> tuple[Floats, Floats]:
-        means, jacobian, ends = self.averages.with_range(parameters)
-        scale, wanted = self.averages.points.scale, means.ravel()
+        means, jacobian, ends = self.inner.with_range(parameters)
+        scale, wanted = self.inner.inner.scale, means.ravel()
 
         def gap(which: Problems, values: Floats) -> Floats:
             return _unscaled(scale, values)[0] - wanted[which]
@@ -102,25 +123,14 @@ class PooledMeans(Targets):
 
 
 @dataclass(frozen=True, eq=False)
-class LinkedMeans(Targets):
+class LinkedMeans(Composed):
     """The logarithms or logits of means."""
 
-    means: Targets
     link: Link
     measure: str  # that needs them
 
-    def __len__(self) -> int:
-        return len(self.means)
-
-    def take(self, problems: Problems) -> Self:
-        return replace(self, means=self.means.take(problems))
-
-    @property
-    def missing(self) -> Bools:
-        return self.means.missing
-
     def at(self, parameters: Floats) -> tuple[Floats, Floats]:
-        means, jacobian = self.means.at(parameters)
+        means, jacobian = self.inner.at(parameters)
         with np.errstate(all="ignore"):
             values = self.link.of(means)
         if not np.isfinite(values).all():
@@ -133,10 +143,9 @@ class LinkedMeans(Targets):
 
 
 @dataclass(frozen=True, eq=False)
-class Differences(Targets):
+class Differences(Composed):
     """Some of a batch's values, less others."""
 
-    values: Targets
     pairs: Ints  # (targets, 2)
 
     def __len__(self) -> int:
@@ -147,12 +156,16 @@ class Differences(Targets):
 
     @property
     def missing(self) -> Bools:
-        return np.asarray(self.values.missing[self.pairs].any(axis=1))
+        return np.asarray(self.inner.missing[self.pairs].any(axis=1))
+
+    @property
+    def origins(self) -> Ints:
+        return self.inner.origins[self.pairs[:, 0]]
 
     def at(self, parameters: Floats) -> tuple[Floats, Floats]:
         needed, places = np.unique(self.pairs, return_inverse=True)
         one, other = places.reshape(-1, 2).T
-        values, jacobian = self.values.take(needed).at(parameters)
+        values, jacobian = self.inner.take(needed).at(parameters)
         return values[:, one] - values[:, other], jacobian[:, one] - jacobian[:, other]
 
 

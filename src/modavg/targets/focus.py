@@ -1,9 +1,11 @@
 """Which mean is meant, in a model with random effects or with several linear predictors."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from modavg.errors import ModavgError
+from modavg.arrays import Floats
+from modavg.design import RandomTerm
+from modavg.errors import ModavgError, listing, unknown
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,8 @@ class Focus:
     group: bool | str | Sequence[str] = False  # the grouping factors whose levels the rows name
     population: bool = False  # average over the other random effects
     part: str | None = None
+    # By the label of a random term, its rows, where those are averages that no table holds.
+    mean_rows: Mapping[str, Floats] = field(default_factory=dict, compare=False)
 
     @property
     def group_names(self) -> list[str]:
@@ -26,6 +30,26 @@ class Focus:
                 f"group is {self.group!r}.",
                 "Give True, or the names of grouping factors. Their levels go in the rows.",
             )
+
+    def named_terms(self, terms: Sequence[RandomTerm]) -> list[RandomTerm]:
+        """The terms whose grouping columns are all among those named."""
+        if not terms:
+            Focus(self.group).require_plain()
+        if self.group is True:
+            return list(terms)
+        known = {term.group: set(term.group_columns) for term in terms}
+        known |= {column: {column} for term in terms for column in term.group_columns}
+        for name in self.group_names:
+            if name not in known:
+                raise unknown("grouping factor", name, known)
+        columns = set[str]().union(*(known[name] for name in self.group_names))
+        named = [term for term in terms if columns >= set(term.group_columns)]
+        if unused := columns.difference(*(term.group_columns for term in named)):
+            raise ModavgError(
+                f"{listing(sorted(unused))} does not name a group by itself.",
+                f"Name all the columns of one of {listing(dict.fromkeys(t.group for t in terms))}.",
+            )
+        return named
 
     def require_plain(self) -> None:
         """For models with no random effects and one linear predictor, whose mean is everyone's."""

@@ -16,14 +16,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from modavg.arrays import Bools, Floats, Ints
-from modavg.design import Design
-from modavg.design.columns import label
+from modavg.design import Design, RandomTerm
+from modavg.design.columns import Labels, label
 from modavg.design.expressions import variables
-from modavg.design.factors import find_level
+from modavg.design.factors import match_levels
 from modavg.errors import ModavgError, listing, unknown
 from modavg.targets.nesting import Nest, find_nests
 
 Columns: TypeAlias = Mapping[str, NDArray[Any]]  # a factor's are positions among its levels
+Dependence: TypeAlias = dict[frozenset[str], list[int]]
 
 MOST_CELLS = 10**5
 _MOST_GRID_ROWS = 2**21
@@ -39,8 +40,20 @@ def read_values(design: Design, name: str, given: object) -> NDArray[Any]:
         raise ModavgError(f"{name!r} is given no values.", "Give at least one, or leave it out.")
     if name not in design.levels:
         return pd.unique(np.concatenate(values))  # type: ignore[arg-type]
-    levels = design.levels[name]
-    return pd.unique(np.array([levels.index(find_level(label(v), levels, name)) for v in many]))
+    return pd.unique(_positions(design, name, many))
+
+
+def observed_values(design: Design, name: str) -> NDArray[Any]:
+    """A predictor's values in the rows fitted, as a grid holds them."""
+    if name not in design.levels:
+        return design.data[name]
+    codes, found = pd.factorize(design.data[name])
+    return _positions(design, name, found)[codes]
+
+
+def _positions(design: Design, name: str, values: Iterable[object]) -> Ints:
+    labels = tuple(map(label, values))
+    return match_levels(Labels(np.arange(len(labels)), labels), design.levels[name], name).codes
 
 
 def usual_values(design: Design, name: str) -> NDArray[Any]:
@@ -69,9 +82,9 @@ def _length(columns: Columns) -> int:
     return max(map(len, columns.values()), default=1)
 
 
-def _dependence(design: Design) -> dict[frozenset[str], list[int]]:
+def _dependence(design: Design) -> Dependence:
     """The columns that depend on each set of predictors. The offset is the one past the last."""
-    found: dict[frozenset[str], list[int]] = {}
+    found: Dependence = {}
     for term in design.terms:
         found.setdefault(term.variables, []).extend(term.columns)
     for column in design.common_columns:
@@ -88,7 +101,7 @@ def _nests(design: Design) -> dict[str, Nest]:
         return {}
     crossing = {name for term in design.terms if len(term.variables) > 1 for name in term.variables}
     factors = [name for name in design.levels if name in crossing]
-    return find_nests({name: _observed(design, name) for name in factors})
+    return find_nests({name: observed_values(design, name) for name in factors})
 
 
 def _turns(name: str, nest: Nest) -> Ints:
@@ -142,13 +155,15 @@ class Grid:
         free = [name for name in design.predictors if name not in {*cells, *at}]
         nests = {name: nests[name] for name in free if name in nests}
         usual = {n: _turns(n, nests[n]) if n in nests else usual_values(design, n) for n in free}
-        return replace(cls._balanced(design, cells, at | usual), nests=nests)
+        return replace(cls._balanced(design, cells, at | usual, _dependence(design)), nests=nests)
 
     @classmethod
-    def _balanced(cls, design: Design, cells: Columns, values: Columns) -> Self:
+    def _balanced(
+        cls, design: Design, cells: Columns, values: Columns, dependence: Dependence
+    ) -> Self:
         varying = [name for name in values if len(values[name]) > 1]
         groups: dict[tuple[str, ...], list[int]] = {}
-        for names, columns in _dependence(design).items():
+        for names, columns in dependence.items():
             groups.setdefault(tuple(n for n in varying if n in names), []).extend(columns)
         first = {name: own[:1] for name, own in values.items()}
         grids = [crossed({n: values[n] for n in names}) for names in groups]
@@ -167,7 +182,7 @@ class Grid:
         copies = _length(held)
         background = {name: np.repeat(values, n) for name, values in held.items()}
         for name in design.predictors.keys() - cells.keys() - at.keys():
-            background[name] = np.tile(_observed(design, name), copies)
+            background[name] = np.tile(observed_values(design, name), copies)
         counts = [own for own in (design.weights, design.trials) if own is not None]
         shares = np.tile(np.prod([np.ones(n), *counts], axis=0), copies)
         piece = Piece(slice(None), list(range(len(design.column_names) + 1)))
@@ -182,12 +197,13 @@ class Grid:
         design, changed = self.design, set(names)
         if self.observed or design.encoder.empty_cells is None:
             return self
-        linked = changed.union(*(group for group in _dependence(design) if group & changed))
+        dependence = _dependence(design)
+        linked = changed.union(*(group for group in dependence if group & changed))
         values = {
             name: own if name in linked else read_values(design, name, design.defaults[name])
             for name, own in self.averaged.items()
         }
-        narrow = self._balanced(design, self.cells, values)
+        narrow = self._balanced(design, self.cells, values, dependence)
         return replace(narrow, averaged=self.averaged, nests=self.nests)
 
     def _values(self, name: str, cells: Ints) -> NDArray[Any]:
@@ -220,6 +236,10 @@ class Grid:
                 columns[name] = pd.Categorical.from_codes(values.ravel(), pd.Index(levels))
         return pd.DataFrame(columns, index=pd.RangeIndex(len(cells) * len(self.shares)))
 
+    def cell_table(self) -> pd.DataFrame:
+        """A row for each cell, with its own values alone."""
+        return pd.DataFrame({name: self.shown(name, own) for name, own in self.cells.items()})
+
     def _batches(self, cells: Ints) -> Iterator[Ints]:
         step = max(_ROWS_AT_A_TIME // len(self.shares), 1)
         return (cells[first : first + step] for first in range(0, len(cells), step))
@@ -247,6 +267,15 @@ class Grid:
                 for j in own:
                     means[some, j] = (columns[j][:, rows] * shares[:, rows]).sum(axis=1)
         return means[:, :-1], means[:, -1]
+
+    def mean_random_rows(self, term: RandomTerm) -> Floats:
+        """Each cell's mean row of a random term, over a balanced grid."""
+        outer = {nest.outer for name, nest in self.nests.items() if name in term.slopes}
+        dependence: Dependence = {frozenset({*term.slopes, *outer}): []}
+        own = self._balanced(self.design, self.cells, self.averaged, dependence)
+        own = replace(own, nests=self.nests, moved=self.moved, direction=self.direction)
+        rows = term.encode(own.table(np.arange(len(self))))
+        return np.asarray(rows.reshape(len(self), -1, len(term.names)).mean(axis=1))
 
     def shown(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
         """A predictor's values as a reader knows them."""
@@ -278,11 +307,3 @@ class Grid:
 
 def text(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
-
-
-def _observed(design: Design, name: str) -> NDArray[Any]:
-    if name not in design.levels:
-        return design.data[name]
-    codes, found = pd.factorize(design.data[name])
-    levels = design.levels[name]
-    return np.array([levels.index(find_level(label(v), levels, name)) for v in found])[codes]

@@ -1,7 +1,6 @@
 """Marginal means of a grid's cells, comparisons between them, and their slopes, as batches."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +33,12 @@ MEASURES = {
 }
 
 
+def plain_scale(scale: str) -> str:
+    if scale not in ("link", "response"):
+        raise unknown("scale", scale, ["link", "response"])
+    return scale
+
+
 def measure_named(scale: str) -> Measure:
     if scale not in MEASURES:
         raise unknown("scale", scale, MEASURES)
@@ -46,63 +51,62 @@ class Margins:
 
     grid: Grid
     model: MeanModel
-    part: str | None = None
+    focus: Focus
 
-    def _predictors(self, matrix: Floats, offset: Floats) -> Targets:
-        if self.part is None:  # some models, such as Cox's, have these and no means
+    def _at(
+        self, scale: str, rows: object, matrix: Floats, offset: Floats, focus: Focus
+    ) -> Targets:
+        if scale == "link" and focus == Focus():  # some models, such as Cox's, have no means
             return self.model.linear_predictors(matrix, offset)
-        return self.model.focused(Focus(part=self.part), None, matrix, offset)[0]
+        on_link, means = self.model.focused(focus, rows, matrix, offset)
+        transform = self.grid.design.response_transform if focus.part in (None, "mean") else None
+        return on_link if scale == "link" else back_transformed(means, transform)
 
-    def _means(self, matrix: Floats, offset: Floats) -> Targets:
-        means = self.model.focused(Focus(part=self.part), None, matrix, offset)[1]
-        own = self.part in (None, "mean")
-        return back_transformed(means, self.grid.design.response_transform if own else None)
+    def _at_mean_rows(self, scale: str, grids: list[Grid]) -> Targets:
+        """The cells' values at their mean rows, for each of these grids in turn."""
+        matrices, offsets = zip(*(each.mean_rows() for each in grids), strict=True)
+        rows, focus = None, self.focus
+        if terms := self.grid.design.random_terms:
+            rows = pd.concat([each.cell_table() for each in grids], ignore_index=True)
+            random = {t.label: np.vstack([g.mean_random_rows(t) for g in grids]) for t in terms}
+            focus = replace(focus, mean_rows=random)
+        return self._at(scale, rows, np.vstack(matrices), np.hstack(offsets), focus)
 
-    @cached_property
-    def _mean_rows(self) -> tuple[Floats, Floats]:
-        return self.grid.mean_rows()
+    def _sample(self, scale: str) -> Targets:
+        """One value, for what all on this scale have in common."""
+        return self._at(scale, None, self.grid.design.matrix[:1], np.zeros(1), self.focus)
 
-    @property
-    def on_link(self) -> Targets:
-        return self._predictors(*self._mean_rows)
-
-    @cached_property
-    def _sample(self) -> Targets:
-        """A mean, for what all means have in common."""
-        return self._means(self.grid.design.matrix[:1], np.zeros(1))
-
-    @property
-    def straight(self) -> bool:
-        """Whether the mean response is the linear predictor."""
-        return self._sample.linear is not None and self._sample.scale is None
+    def _is_linear(self, scale: str) -> bool:
+        """Whether values on this scale are linear in the rows, and so can be averaged as those."""
+        sample = self._sample(scale)
+        return sample.linear is not None and sample.scale is None
 
     @property
     def own_link(self) -> str | None:
         """The name of the part's link, unless it is the mean's."""
-        scale = None if self.part in (None, "mean") else self._sample.scale
+        scale = None if self.focus.part in (None, "mean") else self._sample("response").scale
         return scale.name if scale else None
 
-    @property
-    def on_response(self) -> Targets:
-        if self.straight or not self.grid.observed:
-            return self._means(*self._mean_rows)
-        sums = self._sums([self.grid])
-        return PooledMeans(sums, scale=sums.points.scale)
+    def means(self, scale: str) -> Targets:
+        """Each cell's mean, on the scale of the "link" or of the "response"."""
+        if not self.grid.observed or self._is_linear(scale):
+            return self._at_mean_rows(scale, [self.grid])
+        sums = self._sums(scale, [self.grid])
+        return sums if sums.inner.scale is None else PooledMeans(sums, scale=sums.inner.scale)
 
-    def _sums(self, grids: list[Grid]) -> SummedMeans:
-        """The cells' means on the response scale, for each of these grids in turn."""
+    def _sums(self, scale: str, grids: list[Grid]) -> SummedMeans:
+        """The cells' means as they are reported, for each of these grids in turn."""
         grid, known = self.grid, np.flatnonzero(self.grid.identified)
         sums = np.full((len(grids), len(grid)), -1)
         sums[:, known] = np.arange(len(grids) * len(known)).reshape(len(grids), -1)
         if grid.observed:
             _require_room(len(grids) * len(known), grid)
             rows = pd.concat([each.table(known) for each in grids], ignore_index=True)
-            points = self._means(*grid.design.encode(rows))
+            points = self._at(scale, rows, *grid.design.encode(rows), self.focus)
             shares = np.broadcast_to(grid.shares, (len(known), len(grid.shares)))
         else:
-            matrices, offsets = zip(*(each.mean_rows() for each in grids), strict=True)
-            points = self._means(np.vstack(matrices), np.hstack(offsets))
-            points, shares = points.take(np.flatnonzero(sums >= 0)), np.ones((len(known), 1))
+            points = self._at_mean_rows(scale, grids).take(np.flatnonzero(sums >= 0))
+            shares = np.ones((len(known), 1))
         if grids[0].moved is not None:
             shares = shares / (2 * grids[0].steps(known)[:, : shares.shape[1]])
         return SummedMeans(points, np.tile(shares, (len(grids), 1)), sums.ravel())
@@ -112,36 +116,31 @@ class Margins:
         grid, measure = self.grid, measure_named(scale)
         changed = [n for n, own in grid.cells.items() if (np.diff(own[pairs]) != 0).any()]
         narrow = replace(self, grid=grid.only_varying(changed))
-        if scale == "link":
-            return differences(narrow.on_link, pairs)
         if measure.link is None:
-            means = narrow.on_response if self.straight else self._sums([grid])
-            return differences(means, pairs)
-        forms = None if grid.observed else narrow.on_response.linear
+            linear = self._is_linear(scale)
+            return differences(narrow.means(scale) if linear else self._sums(scale, [grid]), pairs)
+        forms = None if grid.observed else narrow.means("response").linear
         if forms is not None and (rate := _rate(forms, measure.link)):
-            return differences(
-                LinearTargets(rate * forms.vectors, rate * forms.constants), pairs, Log()
-            )
-        return differences(
-            LinkedMeans(self._sums([grid]), measure.link, measure.noun), pairs, Log()
-        )
+            logs: Targets = LinearTargets(rate * forms.vectors, rate * forms.constants)
+        else:
+            logs = LinkedMeans(self._sums("response", [grid]), measure.link, measure.noun)
+        return differences(logs, pairs, Log())
 
     def slopes(self, name: str, scale: str) -> Targets:
         """Each cell's derivative in this predictor, by a central difference."""
-        if scale not in ("link", "response"):
-            raise unknown("scale", scale, ["link", "response"])
         if name in self.grid.design.levels:
             raise ModavgError(
                 f"{name!r} is a factor, so it has no slope.", "Compare its levels with contrasts."
             )
-        linear = scale == "link" or self.straight
+        linear = self._is_linear(plain_scale(scale))
         grid = self.grid.only_varying([name]) if linear else self.grid
         sides = [replace(grid, moved=name, direction=direction) for direction in (1, -1)]
         pairs = np.arange(2 * len(grid)).reshape(2, -1).T
         if not linear:
-            return differences(self._sums(sides), pairs)
+            return differences(self._sums(scale, sides), pairs)
         matrices, offsets = zip(*(side.mean_rows(per_step=True) for side in sides), strict=True)
-        return differences(self._predictors(np.vstack(matrices), np.hstack(offsets)), pairs)
+        ends = self._at("link", None, np.vstack(matrices), np.hstack(offsets), self.focus)
+        return differences(ends, pairs)
 
 
 def _rate(means: Targets, link: Link) -> float:

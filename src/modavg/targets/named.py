@@ -249,6 +249,8 @@ def literal(value: object) -> str:
 
 
 def point(values: object) -> dict[str, object]:
+    if values is None:
+        return {}
     if not isinstance(values, Mapping | pd.Series):
         raise ModavgError(
             f"The predictors' values are a {type(values).__name__}.",

@@ -10,7 +10,9 @@ from modavg.design import Design
 from modavg.docstrings import documented
 from modavg.errors import ModavgError, listing
 from modavg.targets.batches import MeanModel, Targets
+from modavg.targets.focus import Focus
 from modavg.targets.grids import Columns, Grid, read_values, text
+from modavg.targets.grouped import group_columns, in_each_group, in_focus, require_same_groups
 from modavg.targets.marginal import Margins, measure_named
 from modavg.targets.named import NamedTarget, Resolved, literal, point, without_zero_part
 
@@ -18,7 +20,7 @@ EMPTY_CELL = "a combination of levels that no row of the data has"
 
 
 def read_at(design: Design, at: object) -> Columns:
-    given = design.settings({} if at is None else point(at))
+    given = design.settings(point(at))
     return {name: read_values(design, name, values) for name, values in given.items()}
 
 
@@ -31,14 +33,28 @@ def _describe(grid: Grid, values: Columns) -> str:
 class _Marginal(NamedTarget):
     at: Mapping[str, object]
     over: str
+    population: bool
 
-    def _margins(self, design: Design, model: MeanModel, cells: Columns) -> Margins:
-        return Margins(Grid.of(design, cells, read_at(design, self.at), self.over), model)
+    def _in_focus(self, design: Design, *others: str) -> tuple[Design, Focus]:
+        return in_focus(design, Focus(population=self.population), [*self.at, *others])
+
+    def _margins(self, design: Design, focus: Focus, model: MeanModel, cells: Columns) -> Margins:
+        at, columns = read_at(design, self.at), group_columns(design, focus)
+        require_same_groups(cells, columns)
+        group = in_each_group(design, columns, {}, at)
+        if any(len(own) > 1 for own in group.values()):
+            raise ModavgError(
+                "A target is in one group.", f"Give one value of each of {listing(columns)} in at=."
+            )
+        size = max(map(len, cells.values()), default=1)
+        cells = {**cells, **{name: own.repeat(size) for name, own in group.items()}}
+        return Margins(Grid.of(design, cells, at, self.over), model, focus)
 
     def _resolved(
         self, grid: Grid, label: str, on_link: Targets, final: Targets | None, scale: str
     ) -> Resolved:
         at = read_at(grid.design, self.at)
+        label = "population " * self.population + label
         label += f" at {_describe(grid, at)}" * bool(at) + ", over the rows" * grid.observed
         if (on_link if final is None else final).missing.any():
             raise ModavgError(
@@ -61,6 +77,7 @@ class _Marginal(NamedTarget):
     def _call(self, function: str, *arguments: object, scale: str = "link") -> str:
         at = {n: list(v) if pd.api.types.is_list_like(v) else v for n, v in self.at.items()}  # type: ignore[call-overload]
         options = [("at", at, {}), ("over", self.over, "grid"), ("scale", scale, "link")]
+        options += [("population", self.population, False)]
         given = [f"{name}={literal(value)}" for name, value, usual in options if value != usual]
         return f"modavg.{function}({', '.join([*map(literal, arguments), *given])})"
 
@@ -68,8 +85,8 @@ class _Marginal(NamedTarget):
 @dataclass(frozen=True)
 class MeanOf(_Marginal):
     def resolve(self, design: Design, model: MeanModel) -> Resolved:
-        margins = self._margins(design, model, {})
-        both = margins.on_link, margins.on_response
+        margins = self._margins(*self._in_focus(design), model, {})
+        both = margins.means("link"), margins.means("response")
         return self._resolved(margins.grid, "marginal mean", *both, design.response_scale)
 
     def code(self) -> str:
@@ -83,6 +100,7 @@ class ContrastOf(_Marginal):
     scale: str
 
     def resolve(self, design: Design, model: MeanModel) -> Resolved:
+        design, focus = self._in_focus(design, *self.level)
         one, other = read_at(design, self.level), read_at(design, self.baseline)
         single = all(len(values) == 1 for values in (*one.values(), *other.values()))
         if not one or one.keys() != other.keys() or not single:
@@ -91,7 +109,7 @@ class ContrastOf(_Marginal):
                 f"{listing(other) or 'nothing'}.",
                 "Give both one value of each of the same predictors, and any others in at=.",
             )
-        margins = self._margins(design, model, {n: np.r_[one[n], other[n]] for n in one})
+        margins = self._margins(design, focus, model, {n: np.r_[one[n], other[n]] for n in one})
         grid, pair, measure = margins.grid, np.array([[0, 1]]), measure_named(self.scale)
         label = f"{measure.noun} of {_describe(grid, one)} vs {_describe(grid, other)}"
         return self._change(grid, label, margins.compared(pair, self.scale), self.scale)
@@ -106,7 +124,8 @@ class SlopeOf(_Marginal):
     scale: str
 
     def resolve(self, design: Design, model: MeanModel) -> Resolved:
-        margins, name = self._margins(design, model, {}), design.predictor(self.variable)
+        design, focus = self._in_focus(design)
+        margins, name = self._margins(design, focus, model, {}), design.predictor(self.variable)
         slope = margins.slopes(name, self.scale)
         return self._change(margins.grid, f"slope in {name}", slope, self.scale)
 
@@ -115,13 +134,16 @@ class SlopeOf(_Marginal):
 
 
 @documented
-def mean_of(at: Mapping[str, object] | None = None, *, over: str = "grid") -> MeanOf:
+def mean_of(
+    at: Mapping[str, object] | None = None, *, over: str = "grid", population: bool = False
+) -> MeanOf:
     """Name one marginal mean, as `ModelSet.means` gives it.
 
     Parameters
     ----------
     {at}
     {over}
+    {population}
 
     Returns
     -------
@@ -134,7 +156,7 @@ def mean_of(at: Mapping[str, object] | None = None, *, over: str = "grid") -> Me
     >>> round(fit.interval(ma.mean_of({"cyl": 6})).estimate, 1)
     19.4
     """
-    return MeanOf(at={} if at is None else point(at), over=over)
+    return MeanOf(at=point(at), over=over, population=bool(population))
 
 
 @documented
@@ -145,6 +167,7 @@ def contrast_of(
     at: Mapping[str, object] | None = None,
     over: str = "grid",
     scale: str = "link",
+    population: bool = False,
 ) -> ContrastOf:
     """Name one comparison of two marginal means, as `ModelSet.contrasts` gives it.
 
@@ -155,6 +178,7 @@ def contrast_of(
     {at}
     {over}
     {measure}
+    {population}
 
     Returns
     -------
@@ -167,8 +191,9 @@ def contrast_of(
     >>> round(fit.interval(ma.contrast_of({"cyl": 8}, {"cyl": 4})).estimate, 1)
     -5.5
     """
-    held = {} if at is None else point(at)
-    return ContrastOf(point(level), point(baseline), scale, at=held, over=over)
+    return ContrastOf(
+        point(level), point(baseline), scale, at=point(at), over=over, population=bool(population)
+    )
 
 
 @documented
@@ -178,6 +203,7 @@ def slope_of(
     at: Mapping[str, object] | None = None,
     over: str = "grid",
     scale: str = "link",
+    population: bool = False,
 ) -> SlopeOf:
     """Name one slope, as `ModelSet.slopes` gives it.
 
@@ -189,6 +215,7 @@ def slope_of(
     {over}
     scale : {"link", "response"}
         Whether it is the slope of the linear predictor or of the mean.
+    {population}
 
     Returns
     -------
@@ -201,4 +228,4 @@ def slope_of(
     >>> round(fit.interval(ma.slope_of("wt", at={"cyl": 4})).estimate, 1)
     -4.1
     """
-    return SlopeOf(variable, scale, at={} if at is None else point(at), over=over)
+    return SlopeOf(variable, scale, at=point(at), over=over, population=bool(population))

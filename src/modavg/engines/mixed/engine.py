@@ -119,7 +119,7 @@ class MixedEngine(Engine):
         return Records(source, self.weighting, df, fit, cost=cost, refit_cost=cost + self._fit_cost)
 
     def records(self, targets: Targets) -> Records:
-        if not isinstance(targets, groups.GroupMeans):
+        if not isinstance(targets.innermost, groups.GroupMeans):
             return super().records(targets)
         source = groups.GroupSource(self.specification, self.candidates, targets)
         records = self.records_of(source, None)
@@ -136,7 +136,7 @@ class MixedEngine(Engine):
         return groups.GroupTangent(vectors, near.values[0] - vectors @ coefficients)
 
     def tangent(self, targets: Targets) -> LinearTargets:
-        if not isinstance(targets, groups.GroupMeans):
+        if not isinstance(targets.innermost, groups.GroupMeans):
             return super().tangent(targets)
         whole = self._global("This target")
         return self._touching(groups.global_expansion(targets, whole.specification, whole.fit)[0])
@@ -158,7 +158,7 @@ class MixedEngine(Engine):
 
     def pivot(self, targets: Targets, fit: GlobalFit) -> Pivot | None:
         few = self._global("This interval").few_groups
-        if isinstance(targets, groups.GroupMeans):
+        if isinstance(targets.innermost, groups.GroupMeans):
             return groups.group_pivot(targets, few)
         values, slopes = targets.at(few.parameters)
         jacobian = np.zeros((1, len(targets), few.parameters.shape[1]))

@@ -10,7 +10,7 @@ from modavg.design import RandomTerm
 from modavg.engines.mixed.groups import GroupMeans
 from modavg.engines.mixed.quantities import OverallMeans
 from modavg.engines.mixed.specification import Specification
-from modavg.errors import ModavgError, listing, unknown
+from modavg.errors import ModavgError, listing
 from modavg.targets import Focus, LinearTargets, Targets
 
 
@@ -50,25 +50,6 @@ class MixedMeans:
         return GroupMeans(*shared, self.named, self.averaged, scale=scale)
 
 
-def _named_terms(terms: tuple[RandomTerm, ...], focus: Focus) -> list[RandomTerm]:
-    """The terms whose grouping columns are all among those named."""
-    if focus.group is True:
-        return list(terms)
-    known = {name: set(term.group_columns) for term in terms for name in [term.group]}
-    known |= {column: {column} for term in terms for column in term.group_columns}
-    for name in focus.group_names:
-        if name not in known:
-            raise unknown("grouping factor", name, known)
-    columns = set[str]().union(*(known[name] for name in focus.group_names))
-    named = [term for term in terms if columns >= set(term.group_columns)]
-    if unused := columns.difference(*(term.group_columns for term in named)):
-        raise ModavgError(
-            f"{listing(sorted(unused))} does not name a group by itself.",
-            f"Name all the columns of one of {listing(dict.fromkeys(t.group for t in terms))}.",
-        )
-    return named
-
-
 def focused(specification: Specification, focus: Focus, rows: object) -> MixedMeans:
     """`rows` are new rows, or None for those that were fitted."""
     design, terms = specification.design, specification.design.random_terms
@@ -77,9 +58,7 @@ def focused(specification: Specification, focus: Focus, rows: object) -> MixedMe
             f"The models have no {focus.part!r} part with a formula.",
             f'Choose from {listing(design.parts)}, or fit one, as with dispersion="~ 1".',
         )
-    if not terms:
-        replace(focus, part=None).require_plain()
-    named = _named_terms(terms, focus)
+    named = focus.named_terms(terms)
     if focus.part not in (None, "mean"):  # only the mean has random effects
         return MixedMeans(specification, focus.part)
     averaged = [
@@ -93,6 +72,8 @@ def focused(specification: Specification, focus: Focus, rows: object) -> MixedMe
         )
 
     def matrix(term: RandomTerm) -> Floats:
+        if term.label in focus.mean_rows:
+            return focus.mean_rows[term.label]
         return term.matrix if rows is None else term.encode(rows)
 
     groups = {
