@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from modavg import NestedPair
-from modavg.report.pair_plots import bound_curve, coverage_curve, length_curve
+from modavg.report.plots import bound_curve, coverage_curve, length_curve
 
 RHOS = (0.2, 0.5, 0.7, 0.9)
 GAMMA = np.linspace(0, 10, 201)

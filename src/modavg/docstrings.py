@@ -87,7 +87,31 @@ columns, ``population`` and ``notes``.""",
 >>> fit = ma.all_subsets("mpg ~ C(cyl) * wt", ma.datasets.load("mtcars"))""",
     "cars": """>>> import modavg as ma
 >>> fit = ma.all_subsets("mpg ~ wt + hp + qsec", ma.datasets.load("mtcars"))""",
+    "fit": """fit : ModelSet
+    The fitted models.""",
+    "ax": """ax : matplotlib.axes.Axes, optional
+    Where to draw. By default, on a new pyplot figure.
+
+Returns
+-------
+matplotlib.axes.Axes""",
+    "pair": """pair : NestedPair
+    The two models.""",
+    "gamma": """gamma : float or array_like
+    The true τ, in standard deviations of its estimate.""",
+    "gamma_hat": """gamma_hat : float or array_like
+    The t statistic for τ = 0.""",
+    "two_models": """>>> import modavg as ma
+>>> pair = ma.NestedPair(m=10, p=3, rho=0.7)""",
 }
+SHARED["pair_method"] = f"""method : str, default "mirror"
+    The interval method.
+{SHARED["level"]}"""
+SHARED["curves"] = f"""method : str or list of str, default "mirror"
+    A curve for each.
+{SHARED["level"]}
+label : str, optional
+    For the legend."""
 SHARED["display"] = f"""*targets : str or target
     Each gets a section that compares the methods.
 {SHARED["method"]}

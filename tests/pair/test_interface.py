@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from modavg import ModavgError, NestedPair
 from modavg.coverage.pair import outer
-from modavg.report import pair_plots
+from modavg.report import plots
 
 PAIR = NestedPair(m=10, p=3, rho=0.9)
 
@@ -43,8 +43,8 @@ def test_impossible_settings(change, cause):
         (lambda: PAIR.min_coverage(level=95), "level"),
         (lambda: PAIR.weight_exceeds(1), "epsilon"),
         (lambda: NestedPair.from_rho_hc(m=5, p=3, rho_hc=math.nan), "rho_hc"),
-        (lambda: pair_plots.coverage_curve(PAIR, method=[]), "empty"),
-        (lambda: pair_plots.bound_curve(0.9), "NestedPair"),
+        (lambda: plots.coverage_curve(PAIR, method=[]), "empty"),
+        (lambda: plots.bound_curve(0.9), "NestedPair"),
     ],
 )
 def test_bad_arguments(call, cause):
@@ -86,8 +86,8 @@ def test_a_used_pair_pickles_and_compares():
 
 def test_imports_stay_light():
     code = (
-        "import sys, modavg.report.pair_plots as plots;"
-        "plots.NestedPair(m=9, p=3, rho=1).min_coverage(method='mata');"
+        "import sys, modavg as ma; ma.plots;"
+        "ma.NestedPair(m=9, p=3, rho=1).min_coverage(method='mata');"
         "print(*{'scipy.stats', 'scipy.optimize', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
@@ -95,10 +95,10 @@ def test_imports_stay_light():
 
 def test_plots_draw_the_numbers_in_distinct_styles():
     left, right, bound = Figure().subplots(1, 3)
-    assert pair_plots.coverage_curve(PAIR, method=["mata", "mirror"], ax=left) is left
-    pair_plots.coverage_curve(dataclasses.replace(PAIR, rho=0.5), label=r"$\x$", ax=left)
-    pair_plots.length_curve(PAIR, [0, 1], method="buckland", ax=right)
-    pair_plots.bound_curve(PAIR, [0.5, 0.9], method="buckland", ax=bound)
+    assert plots.coverage_curve(PAIR, method=["mata", "mirror"], ax=left) is left
+    plots.coverage_curve(dataclasses.replace(PAIR, rho=0.5), label=r"$\x$", ax=left)
+    plots.length_curve(PAIR, [0, 1], method="buckland", ax=right)
+    plots.bound_curve(PAIR, [0.5, 0.9], method="buckland", ax=bound)
     left.figure.draw_without_rendering()
     lines, labels = left.get_legend_handles_labels()
     assert labels == ["mata", "mirror", r"$\x$"]

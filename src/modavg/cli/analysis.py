@@ -14,8 +14,14 @@ from modavg.cli.outputs import OutputOptions
 from modavg.errors import ModavgError
 from modavg.model_set import ModelSet, all_subsets, candidates
 from modavg.report import export
-from modavg.report.findings import Options, PredictionRequest, gather
-from modavg.report.requests import TableRequest, contrasts_table, means_table, slopes_table
+from modavg.report.findings import Options, gather
+from modavg.report.requests import (
+    PredictionRequest,
+    TableRequest,
+    contrasts_table,
+    means_table,
+    slopes_table,
+)
 from modavg.tables import read_table
 from modavg.tables.labels import fold
 from modavg.tables.read import Source, opened, read_file

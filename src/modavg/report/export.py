@@ -10,7 +10,8 @@ import pandas as pd
 
 from modavg import __version__
 from modavg.report import margin_sections, methods, sections
-from modavg.report.findings import Comparison, Estimates, Findings, MarginalEstimates
+from modavg.report.estimates import Estimates, MarginalEstimates
+from modavg.report.findings import Comparison, Findings
 from modavg.report.requests import TableRequest
 from modavg.tables.output import csv_text
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,22 +10,27 @@ import pandas as pd
 
 from modavg.analysis import Analysis
 from modavg.analysis.fitted import is_conditional, quietly
-from modavg.analysis.notes import standardising
 from modavg.analysis.promises import promise_of
 from modavg.analysis.simulations import among_candidates
 from modavg.coverage.promise import Promise
 from modavg.coverage.simulation import generator
-from modavg.design import Design, Rows, as_frame
-from modavg.engines.engine import About
+from modavg.design import Design, as_frame
 from modavg.errors import ModavgError
 from modavg.intervals import Method, alpha_of, method_named
 from modavg.intervals.procedure import Procedure
+from modavg.report.estimates import (
+    Estimates,
+    MarginalEstimates,
+    coefficients_of,
+    partial_of,
+    predictions_of,
+)
 from modavg.report.leading import leading_tables
-from modavg.report.requests import TableRequest
+from modavg.report.requests import PredictionRequest, TableRequest
+from modavg.report.setting import Setting, setting_of
 from modavg.report.workload import Workload
 from modavg.targets import Target
 
-_MOST_LISTED = 16
 _USUAL_TABLES = 4
 
 
@@ -47,45 +52,6 @@ class Options:
         is_conditional(self.average)
         if self.method is not None:
             method_named(self.method)
-
-
-@dataclass(frozen=True, eq=False)
-class PredictionRequest:
-    """New rows, and the options of `ModelSet.predict` that say what to predict there."""
-
-    rows: object
-    options: Mapping[str, Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Setting:
-    """The data, the models and the weights."""
-
-    formula: str
-    response: str
-    predicted: str  # the response before any transform
-    centre: str  # of it: "mean" or "median"
-    standardising: str | None
-    response_labels: tuple[str, str] | None
-    about: About
-    group: str | None
-    weighted: bool
-    has_offset: bool
-    criterion: str
-    constraint: str | None
-    rows: Rows
-    n_models: int
-    n_candidates: int
-    delta: float | None
-    notes: tuple[str, ...]
-    rules: tuple[str, ...] | None  # that limited the subsets; None for a list of models
-    listed: tuple[tuple[str | None, tuple[str, ...]], ...]  # a short list's names and terms
-    has_global: bool
-    has_rows: bool
-    has_zero_part: bool
-    has_trials: bool
-    sampling_weights: bool
-    has_sandwich: bool  # whether the guard has rows to work with
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,54 +93,6 @@ class Comparison:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimates:
-    """Intervals by one method, with a promise for each row."""
-
-    table: pd.DataFrame
-    method: str
-    scale: str
-    promises: tuple[Promise, ...]
-
-    @property
-    def bounded(self) -> bool:
-        """Whether the rows have figures of their own for the worst case."""
-        return any(promise.kind in ("ceiling", "exact") for promise in self.promises)
-
-
-@dataclass(frozen=True, eq=False)
-class MarginalEstimates:
-    """A table of means, contrasts or slopes."""
-
-    request: TableRequest
-    title: str
-    subjects: list[str]
-    groups: list[str]
-    estimates: Estimates
-
-    @classmethod
-    def of(cls, fit: Analysis, request: TableRequest, procedure: Procedure) -> "MarginalEstimates":
-        table, design = request.table(fit, **_keywords(procedure)), fit.design
-        names = request.subjects(design), request.groups(design)
-        return cls(request, request.title(design, table), *names, _alike(fit, procedure, table))
-
-    @property
-    def table(self) -> pd.DataFrame:
-        return self.estimates.table
-
-    @property
-    def keys(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The columns that name a row within its group, and those that name the group."""
-        named = self.table.iloc[:, : list(self.table.columns).index("estimate")]
-        first = 0 if "baseline" in named else named.shape[1] - len(self.groups)
-        by = named.columns[first : first + len(self.groups)]
-        return named.drop(columns=by), named[by]
-
-    @property
-    def null(self) -> float | None:
-        return self.request.null(self.table)
-
-
-@dataclass(frozen=True, eq=False)
 class Findings:
     setting: Setting
     options: Options
@@ -206,18 +124,6 @@ class Findings:
 
 def choose(fit: Analysis, options: Options) -> Procedure:
     return fit.fitted.procedure(options.method, options.level, options.average, options.robust)
-
-
-def _keywords(procedure: Procedure) -> dict[str, Any]:
-    return {"method": procedure.method.name, "level": procedure.level, "robust": procedure.robust}
-
-
-def _alike(fit: Analysis, procedure: Procedure, table: pd.DataFrame) -> Estimates:
-    """With one promise for all the rows."""
-    kind = table.attrs["coverage_kind"]
-    promise = promise_of(fit.fitted, procedure)
-    promises = (replace(promise, kind=kind) if promise.holds else promise,) * len(table)
-    return Estimates(table, procedure.method.name, table.attrs["scale"], promises)
 
 
 def gather(
@@ -253,7 +159,7 @@ def gather(
             shared = fit.fitted.engine.about.shared_link
             coefficients = coefficients_of(fit, procedure) if shared else None
         with plan.stage("partial"):
-            partial = _partial(fit, options) if options.partial_sd else None
+            partial = partial_of(fit, options.method, procedure) if options.partial_sd else None
         with plan.stage("terms"):
             terms = fit.terms()
         with plan.stage("tables"):
@@ -291,74 +197,5 @@ def _margins(
     return tuple(each for each in found if each.table["estimate"].notna().any())
 
 
-def _partial(fit: Analysis, options: Options) -> Estimates:
-    given = {name: getattr(options, name) for name in ("method", "level", "average", "robust")}
-    table = fit.coefficients(partial_sd=True, **given)
-    return _alike(fit, choose(fit, replace(options, method=table.attrs["method"])), table)
-
-
-def setting_of(fit: Analysis) -> Setting:
-    design, engine, names = fit.design, fit.fitted.engine, fit.fitted.names
-    ranks = np.arange(n if (n := engine.space.n_models) <= _MOST_LISTED else 0)
-    held = enumerate(fit.fitted.terms_of(ranks))
-    return Setting(
-        formula=design.formula,
-        response=design.response_name,
-        predicted=design.observed[0],
-        centre=fit.fitted.centre,
-        standardising=standardising(design) if design.standardised else None,
-        response_labels=design.response_labels,
-        about=engine.about,
-        group=", ".join(dict.fromkeys(term.group for term in design.random_terms)) or None,
-        weighted=design.weights is not None,
-        has_offset=design.offset is not None,
-        criterion=fit.criterion,
-        constraint=fit.fitted.constraint,
-        rows=design.rows,
-        n_models=fit.n_models,
-        n_candidates=engine.space.n_models,
-        delta=fit.fitted.delta,
-        notes=fit.notes,
-        rules=engine.space.rules,
-        listed=tuple((names[rank] if names else None, terms) for rank, terms in held),
-        has_global=engine.quadratic is not None,
-        has_trials=design.trials is not None,
-        has_zero_part="zero" in design.parts,
-        has_rows=bool(len(design.response)),
-        has_sandwich=fit.fitted.checks.guarding.has_rows,
-        sampling_weights=fit.fitted.checks.guarding.sampling_weights,
-    )
-
-
-def coefficients_of(fit: Analysis, procedure: Procedure) -> Estimates:
-    design, average = fit.design, "conditional" if procedure.conditional else "full"
-    table = fit.coefficients(average=average, **_keywords(procedure))
-    scale = table.attrs["scale"]
-    table = table.assign(
-        term=np.array(_owners(design), dtype=object), under_interaction=design.under_interaction
-    )
-    promises = (
-        promise_of(
-            fit.fitted,
-            procedure,
-            None if procedure.method.holds_level or lost else fit.fitted.ask(name).targets,
-        )
-        for name, lost in zip(design.column_names, design.confounded, strict=True)
-    )
-    return Estimates(table, procedure.method.name, scale, tuple(promises))
-
-
 def _is_day(design: Design, name: str) -> bool:
     return design.predictors[name].is_date and name not in design.levels
-
-
-def _owners(design: Design) -> list[str | None]:
-    owners = {j: term.name for term in design.terms for j in term.columns}
-    return [owners.get(j) for j in range(len(design.column_names))]
-
-
-def predictions_of(fit: Analysis, procedure: Procedure, request: PredictionRequest) -> Estimates:
-    table = fit.predict(as_frame(request.rows), **_keywords(procedure), **request.options)
-    if table.empty:
-        raise ModavgError("There are no new rows to predict for.", "Give at least one.")
-    return _alike(fit, procedure, table.rename_axis("row"))

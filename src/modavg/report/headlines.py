@@ -9,7 +9,8 @@ from modavg.arrays import Floats
 from modavg.coverage.promise import percent
 from modavg.report import margin_sections, numerals, phrases
 from modavg.report.document import Section
-from modavg.report.findings import Findings, MarginalEstimates
+from modavg.report.estimates import MarginalEstimates
+from modavg.report.findings import Findings
 from modavg.report.leading import supported
 from modavg.report.numerals import joined
 

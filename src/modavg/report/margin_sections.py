@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from modavg.report import layouts, numerals, phrases
 from modavg.report.document import Section
-from modavg.report.findings import Findings, MarginalEstimates, Setting
+from modavg.report.estimates import MarginalEstimates
+from modavg.report.findings import Findings
 from modavg.report.numerals import joined
+from modavg.report.setting import Setting
 
 MOST_ROWS = 60
 

@@ -7,8 +7,9 @@ from modavg import __version__
 from modavg.analysis.solve import NOTABLY_WIDER
 from modavg.coverage.promise import percent
 from modavg.report import numerals, phrases
-from modavg.report.findings import Findings, Setting
+from modavg.report.findings import Findings
 from modavg.report.numerals import count, joined
+from modavg.report.setting import Setting
 
 _REFERENCES = {
     "Buckland et al. 1997": "Buckland, S. T., Burnham, K. P. & Augustin, N. H. (1997). Model "

@@ -9,7 +9,8 @@ from scipy import special
 from modavg.coverage.promise import Promise, percent
 from modavg.intervals import Method
 from modavg.report import numerals
-from modavg.report.findings import Estimates, Setting
+from modavg.report.estimates import Estimates
+from modavg.report.setting import Setting
 
 WORST_CASE = "worst-case coverage"
 

@@ -15,9 +15,10 @@ from modavg.errors import ModavgError, printable
 from modavg.intervals import MATA
 from modavg.report import margin_sections
 from modavg.report.document import Picture, Section
-from modavg.report.findings import Comparison, Findings, MarginalEstimates, choose
+from modavg.report.estimates import MarginalEstimates
+from modavg.report.findings import Comparison, Findings, choose
 from modavg.report.plots import canvas, checks, curves, groups, margins, sets, targets
-from modavg.report.style import FIGURE_INCHES
+from modavg.report.plots.style import FIGURE_INCHES
 
 _MOST_MODELS = 20
 _MOST_ROWS = 60

@@ -17,6 +17,14 @@ from modavg.targets.named import literal
 
 
 @dataclass(frozen=True, eq=False)
+class PredictionRequest:
+    """New rows, and the options of `ModelSet.predict` that say what to predict there."""
+
+    rows: object
+    options: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
 class TableRequest(ABC):
     """`options` are those of the ModelSet's method called `name`, after its first."""
 

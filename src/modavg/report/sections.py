@@ -8,8 +8,10 @@ import pandas as pd
 from modavg.analysis.solve import COLUMNS
 from modavg.report import layouts, margin_sections, numerals, phrases
 from modavg.report.document import Section, Table
-from modavg.report.findings import Estimates, Findings, Setting
+from modavg.report.estimates import Estimates
+from modavg.report.findings import Findings
 from modavg.report.numerals import count
+from modavg.report.setting import Setting
 from modavg.report.target_sections import target_sections
 
 # A summary cuts longer tables short; a report does not.

@@ -19,6 +19,7 @@ from modavg.coverage.pair.models import TwoModels
 from modavg.numerics.elementary import exp, log1p
 from modavg.numerics.jit import kernel
 from modavg.numerics.lanes import WIDTH, load, pointer, sqrt, store, total, where
+from modavg.numerics.shapes import require_shapes
 from modavg.numerics.student import tail, tail_table
 
 _DEPTH = 25.0  # the density is followed down to exp(−_DEPTH) of its peak
@@ -125,8 +126,20 @@ def _normal_density(y: Floats) -> Floats:
     return np.exp(-np.minimum(y * y, 600) / 2) / _ROOT_2PI
 
 
-def _tables(order: int) -> tuple[Floats, Floats]:
-    return _gauss(order), tail_table(np.array([math.inf]), 1e-13)
+def _integrated(
+    x: Floats,
+    mode: Floats,
+    line: tuple[Floats, Floats],
+    peak: Floats,
+    settings: tuple[float, float, float],
+    order: int,
+) -> Floats:
+    """`line` is the gaps and the slopes of `_integrate`."""
+    whole_lanes = (len(x) - len(x) % WIDTH,)
+    require_shapes(*((each, whole_lanes) for each in (x, mode, *line, peak)))
+    normal = tail_table(np.array([math.inf]), 1e-13)
+    _integrate(x, mode, *line, peak, settings, _gauss(order), normal)
+    return peak
 
 
 def shortfall(
@@ -148,9 +161,7 @@ def shortfall(
     w, y, peak = _ridge(models.m, x, gamma)
     plain = np.abs(v) < np.maximum(np.abs(upper), _FAR)
     gap = np.where(plain, rho * gamma - w * v, -rho * y - w * upper)
-    peak *= scale
-    _integrate(x, w, gap, w * v, peak, (models.m, s, 0.0), *_tables(order))
-    return peak
+    return _integrated(x, w, (gap, w * v), peak * scale, (models.m, s, 0.0), order)
 
 
 def moment(
@@ -160,7 +171,6 @@ def moment(
     if math.isinf(models.m):
         return scale * _normal_density(x - gamma)
     w, _, peak = _ridge(models.m, x, gamma)
-    peak *= scale * w**power
     always = np.full_like(x, 1e100), np.ones_like(x)
-    _integrate(x, w, *always, peak, (models.m, 0.0, float(power)), *_tables(order))
-    return peak
+    settings = models.m, 0.0, float(power)
+    return _integrated(x, w, always, peak * (scale * w**power), settings, order)

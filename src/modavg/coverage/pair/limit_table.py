@@ -17,6 +17,7 @@ from modavg.intervals import Method
 from modavg.numerics.chebyshev import clenshaw
 from modavg.numerics.jit import kernel
 from modavg.numerics.lanes import pointer
+from modavg.numerics.shapes import require_shapes
 from modavg.numerics.student import quantile
 
 _NODES = 17
@@ -54,6 +55,7 @@ class LimitTable:
         inside = np.clip(tau, self.edges[0], self.edges[-1])
         panel = np.searchsorted(self.edges[1:-1], inside)
         held = np.empty(tau.shape)
+        require_shapes((self.series, (len(self.edges) - 1, _NODES)))
         _evaluate(self.edges, self.series, inside.ravel(), panel.ravel(), held.ravel())
         shift, is_v = self.models.rho * np.sinh(tau), self.holds_v[panel]
         return held - shift * is_v, held + shift * ~is_v

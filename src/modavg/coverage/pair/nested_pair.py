@@ -119,11 +119,8 @@ class NestedPair:
 
         Parameters
         ----------
-        gamma : float or array_like
-            The true τ, in standard deviations of its estimate.
-        method : str, default "mirror"
-            The interval method.
-        {level}
+        {gamma}
+        {pair_method}
 
         Returns
         -------
@@ -131,8 +128,7 @@ class NestedPair:
 
         Examples
         --------
-        >>> import modavg as ma
-        >>> pair = ma.NestedPair(m=10, p=3, rho=0.7)
+        {two_models}
         >>> round(pair.coverage(1.5, method="buckland"), 3)
         0.926
         """
@@ -147,9 +143,7 @@ class NestedPair:
 
         Parameters
         ----------
-        method : str, default "mirror"
-            The interval method.
-        {level}
+        {pair_method}
 
         Returns
         -------
@@ -158,8 +152,7 @@ class NestedPair:
 
         Examples
         --------
-        >>> import modavg as ma
-        >>> pair = ma.NestedPair(m=10, p=3, rho=0.7)
+        {two_models}
         >>> round(pair.min_coverage(method="mata").coverage, 3)
         0.931
         """
@@ -173,11 +166,8 @@ class NestedPair:
 
         Parameters
         ----------
-        gamma : float or array_like
-            The true τ, in standard deviations of its estimate.
-        method : str, default "mirror"
-            The interval method.
-        {level}
+        {gamma}
+        {pair_method}
 
         Returns
         -------
@@ -185,8 +175,7 @@ class NestedPair:
 
         Examples
         --------
-        >>> import modavg as ma
-        >>> pair = ma.NestedPair(m=10, p=3, rho=0.7)
+        {two_models}
         >>> round(pair.scaled_expected_length(0), 3)
         0.923
         """
@@ -200,9 +189,7 @@ class NestedPair:
 
         Parameters
         ----------
-        method : str, default "mirror"
-            The interval method.
-        {level}
+        {pair_method}
 
         Returns
         -------
@@ -211,8 +198,7 @@ class NestedPair:
 
         Examples
         --------
-        >>> import modavg as ma
-        >>> pair = ma.NestedPair(m=10, p=3, rho=0.7)
+        {two_models}
         >>> round(pair.max_scaled_expected_length().length, 3)
         1.055
         """
@@ -224,11 +210,8 @@ class NestedPair:
 
         Parameters
         ----------
-        gamma_hat : float or array_like
-            The t statistic for τ = 0.
-        method : str, default "mirror"
-            The interval method.
-        {level}
+        {gamma_hat}
+        {pair_method}
 
         Returns
         -------
@@ -236,8 +219,7 @@ class NestedPair:
 
         Examples
         --------
-        >>> import modavg as ma
-        >>> pair = ma.NestedPair(m=10, p=3, rho=0.7)
+        {two_models}
         >>> round(pair.centre(1), 3)
         -0.017
         """
@@ -251,11 +233,8 @@ class NestedPair:
 
         Parameters
         ----------
-        gamma_hat : float or array_like
-            The t statistic for τ = 0.
-        method : str, default "mirror"
-            The interval method.
-        {level}
+        {gamma_hat}
+        {pair_method}
 
         Returns
         -------
@@ -263,20 +242,19 @@ class NestedPair:
 
         Examples
         --------
-        >>> import modavg as ma
-        >>> pair = ma.NestedPair(m=10, p=3, rho=0.7)
+        {two_models}
         >>> round(pair.half_width(1), 3)
         2.056
         """
         return self._combined_limits(gamma_hat, -1, method, level)
 
+    @documented
     def weight(self, gamma_hat: ArrayLike) -> Any:
         """The submodel's weight.
 
         Parameters
         ----------
-        gamma_hat : float or array_like
-            The t statistic for τ = 0.
+        {gamma_hat}
 
         Returns
         -------
@@ -284,8 +262,7 @@ class NestedPair:
 
         Examples
         --------
-        >>> import modavg as ma
-        >>> pair = ma.NestedPair(m=10, p=3, rho=0.7)
+        {two_models}
         >>> round(pair.weight(1), 3)
         0.594
         """
@@ -293,6 +270,7 @@ class NestedPair:
             lambda x: special.expit(self._models.log_odds(_bounded(x))), "gamma_hat", gamma_hat
         )
 
+    @documented
     def weight_exceeds(self, epsilon: float, gamma: ArrayLike = 0) -> Any:
         """The probability that the submodel's weight exceeds ε. It is largest at γ = 0.
 
@@ -300,8 +278,7 @@ class NestedPair:
         ----------
         epsilon : float
             A weight, between 0 and 1.
-        gamma : float or array_like
-            The true τ, in standard deviations of its estimate.
+        {gamma}
 
         Returns
         -------
@@ -309,8 +286,7 @@ class NestedPair:
 
         Examples
         --------
-        >>> import modavg as ma
-        >>> pair = ma.NestedPair(m=10, p=3, rho=0.7)
+        {two_models}
         >>> round(pair.weight_exceeds(0.5), 3)
         0.774
         """
@@ -325,9 +301,8 @@ class NestedPair:
         chosen, alpha = method_named(method), alpha_of(level)
 
         def combined(x: Floats) -> Floats:
-            records = self._models.records(
-                math.copysign(1, self.rho) * _bounded(x), 0 * _bounded(x)
-            )
+            signed = math.copysign(1, self.rho) * _bounded(x)
+            records = self._models.records(signed, np.zeros_like(x))
             lower, upper = chosen.limits(records, alpha)
             return (upper + sign * lower) / 2
 

@@ -11,7 +11,7 @@ from rich.cells import cell_len, chop_cells
 
 from modavg.arrays import Floats
 from modavg.errors import ModavgError, printable
-from modavg.report.style import COLOURS, FIGURE_INCHES, new_axes
+from modavg.report.plots.style import COLOURS, FIGURE_INCHES, new_axes
 from modavg.report.text import wrap
 
 if TYPE_CHECKING:

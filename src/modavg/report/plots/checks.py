@@ -12,7 +12,7 @@ from modavg.arrays import Floats
 from modavg.docstrings import documented
 from modavg.errors import unknown
 from modavg.report.plots import canvas, groups
-from modavg.report.style import GREY, line_style, new_axes
+from modavg.report.plots.style import GREY, line_style, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,16 +29,10 @@ def residuals(fit: Analysis, *, against: str = "fitted", ax: Axes | None = None)
 
     Parameters
     ----------
-    fit : ModelSet
-        The fitted models.
+    {fit}
     against : {"fitted", "normal"}
         Its fitted means, or normal quantiles.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {ax}
 
     Examples
     --------

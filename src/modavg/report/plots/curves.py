@@ -16,12 +16,12 @@ from modavg.docstrings import documented
 from modavg.errors import unknown
 from modavg.intervals.procedure import Procedure
 from modavg.report import margin_sections, phrases
-from modavg.report.findings import MarginalEstimates
+from modavg.report.estimates import MarginalEstimates
 from modavg.report.leading import spread_values
 from modavg.report.plots import adjusted, canvas, groups
 from modavg.report.plots.margins import response_label
+from modavg.report.plots.style import GREY, line_style, new_axes
 from modavg.report.requests import means_table, predictors
-from modavg.report.style import GREY, line_style, new_axes
 from modavg.targets.grids import usual_values
 
 if TYPE_CHECKING:
@@ -99,8 +99,7 @@ def prediction(
 
     Parameters
     ----------
-    fit : ModelSet
-        The fitted models.
+    {fit}
     variable : str
         The predictor on the horizontal axis.
     by : str or list of str, optional
@@ -118,12 +117,7 @@ def prediction(
     {robust}
     points : int, default 40
         How many values of `variable` to work out.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {ax}
 
     Examples
     --------

@@ -11,7 +11,7 @@ from modavg.arrays import Floats, Ints
 from modavg.errors import ModavgError
 from modavg.report import numerals
 from modavg.report.plots import canvas
-from modavg.report.style import COLOURS, MARKERS
+from modavg.report.plots.style import COLOURS, MARKERS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

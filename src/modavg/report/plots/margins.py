@@ -12,10 +12,11 @@ from modavg.analysis.margins import Names
 from modavg.docstrings import documented
 from modavg.errors import ModavgError
 from modavg.report import margin_sections, phrases
-from modavg.report.findings import MarginalEstimates, setting_of
+from modavg.report.estimates import MarginalEstimates
 from modavg.report.plots import canvas, groups
+from modavg.report.plots.style import GREY, new_axes
 from modavg.report.requests import TableRequest, contrasts_table, means_table, slopes_table
-from modavg.report.style import GREY, new_axes
+from modavg.report.setting import setting_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,18 +58,12 @@ def means(
 
     Parameters
     ----------
-    fit : ModelSet
-        The fitted models.
+    {fit}
     factors : str or list of str
         The predictors on the horizontal axis.
     by, at, over, scale, part, method, level, robust : optional
         As in `ModelSet.means`.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {ax}
 
     Examples
     --------
@@ -103,18 +98,12 @@ def contrasts(
 
     Parameters
     ----------
-    fit : ModelSet
-        The fitted models.
+    {fit}
     factors : str or list of str
         The predictors whose levels are compared.
     by, baseline, simultaneous, at, over, scale, part, method, level, robust : optional
         As in `ModelSet.contrasts`.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {ax}
 
     Examples
     --------
@@ -154,18 +143,12 @@ def slopes(
 
     Parameters
     ----------
-    fit : ModelSet
-        The fitted models.
+    {fit}
     variable : str
         A numeric predictor.
     by, at, over, scale, part, method, level, robust : optional
         As in `ModelSet.slopes`.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {ax}
 
     Examples
     --------

@@ -12,10 +12,11 @@ from modavg.arrays import Floats
 from modavg.design import Design
 from modavg.docstrings import documented
 from modavg.report import numerals, phrases
-from modavg.report.findings import Estimates, Options, choose, coefficients_of
+from modavg.report.estimates import Estimates, coefficients_of
+from modavg.report.findings import Options, choose
 from modavg.report.plots import canvas
+from modavg.report.plots.style import GREY
 from modavg.report.sections import leading
-from modavg.report.style import GREY
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,16 +30,10 @@ def models(fit: Analysis, *, top: int = 20, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    fit : ModelSet
-        The fitted models.
+    {fit}
     top : int, default 20
         How many models to show.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {ax}
 
     Examples
     --------
@@ -87,8 +82,7 @@ def coefficients(
 
     Parameters
     ----------
-    fit : ModelSet
-        The fitted models.
+    {fit}
     {method}
     {level}
     {average}
@@ -98,12 +92,7 @@ def coefficients(
         and 1, such as a factor's, are left as they are.
     top : int, default 30
         How many coefficients to show.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {ax}
 
     Examples
     --------

@@ -15,7 +15,7 @@ from modavg.intervals import MATA
 from modavg.report import numerals, phrases
 from modavg.report.findings import Comparison, Options
 from modavg.report.plots import canvas
-from modavg.report.style import GREY, line_style, new_axes
+from modavg.report.plots.style import GREY, line_style, new_axes
 from modavg.targets import Target
 
 if TYPE_CHECKING:
@@ -38,19 +38,13 @@ def estimates(
 
     Parameters
     ----------
-    fit : ModelSet
-        The fitted models.
+    {fit}
     {target}
     top : int, default 10
         How many models to show.
     {level}
     {average}
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {ax}
 
     Examples
     --------
@@ -105,19 +99,13 @@ def confidence_distribution(
 
     Parameters
     ----------
-    fit : ModelSet
-        The fitted models.
+    {fit}
     {target}
     {level}
     {average}
     density : bool, default False
         Draw its density instead.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {ax}
 
     Examples
     --------
@@ -171,20 +159,14 @@ def coverage(
 
     Parameters
     ----------
-    fit : ModelSet
-        The fitted models.
+    {fit}
     {target}
     {level}
     {average}
     audit : bool, default False
         Add the simulated figures of `ModelSet.compare`.
     {seed}
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {ax}
 
     Examples
     --------

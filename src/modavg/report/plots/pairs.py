@@ -17,7 +17,7 @@ from modavg.coverage.pair.nested_pair import numbers
 from modavg.docstrings import documented
 from modavg.errors import ModavgError
 from modavg.intervals import method_named
-from modavg.report.style import GREY, line_style, new_axes
+from modavg.report.plots.style import GREY, line_style, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,26 +43,15 @@ def coverage_curve(
 
     Parameters
     ----------
-    pair : NestedPair
-        The two models.
+    {pair}
     gamma : array_like, optional
         Where to work it out. By default, as far as the submodel has weight.
-    method : str or list of str, default "mirror"
-        A curve for each.
-    {level}
-    label : str, optional
-        For the legend.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {curves}
+    {ax}
 
     Examples
     --------
-    >>> import modavg as ma
-    >>> pair = ma.NestedPair(m=20, p=4, rho=0.8)
+    {two_models}
     >>> ma.plots.coverage_curve(pair, [0, 1, 2]).get_ylabel()
     'Coverage probability'
     """
@@ -88,26 +77,15 @@ def length_curve(
 
     Parameters
     ----------
-    pair : NestedPair
-        The two models.
+    {pair}
     gamma : array_like, optional
         Where to work it out. By default, as far as the submodel has weight.
-    method : str or list of str, default "mirror"
-        A curve for each.
-    {level}
-    label : str, optional
-        For the legend.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {curves}
+    {ax}
 
     Examples
     --------
-    >>> import modavg as ma
-    >>> pair = ma.NestedPair(m=20, p=4, rho=0.8)
+    {two_models}
     >>> ma.plots.length_curve(pair, [0, 1, 2]).get_ylabel()
     'Scaled expected length'
     """
@@ -133,26 +111,15 @@ def bound_curve(
 
     Parameters
     ----------
-    pair : NestedPair
-        The two models.
+    {pair}
     rho_max : array_like, optional
         Where to work it out.
-    method : str or list of str, default "mirror"
-        A curve for each.
-    {level}
-    label : str, optional
-        For the legend.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, on a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
+    {curves}
+    {ax}
 
     Examples
     --------
-    >>> import modavg as ma
-    >>> pair = ma.NestedPair(m=20, p=4, rho=0.8)
+    {two_models}
     >>> ma.plots.bound_curve(pair, [0.5, 0.8], method="mata").get_xlabel()
     '|ρ|max'
     """
