@@ -59,10 +59,11 @@ class Search:
     leaders: Ints | None = None  # the best candidates, if the truth must be a candidate
 
     def loss(self, gamma: Floats, noise: Noise) -> Floats:
-        records, truth, unit, _ = self.sampler.records(gamma, *noise)
+        drawn = self.sampler.records(gamma, *noise)
+        records = self.prepare(drawn.records)
         if self.length:
-            return lengths(self.procedure, self.prepare(records), unit)
-        return 1 - covers(self.procedure, self.prepare(records), truth)
+            return lengths(self.procedure, records, drawn.unit)
+        return 1 - covers(self.procedure, records, drawn.truth)
 
     def noise(self, draws: int) -> Noise:
         wanted = draws * self.effort / (LENGTH_COST if self.length else 1)
