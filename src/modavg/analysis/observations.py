@@ -70,10 +70,10 @@ def _from_law(
     known, focus = np.flatnonzero(~np.isnan(table[:, 0])), Focus(rows.focus.group)
     if len(known):
         on_link = fitted.engine.focused(focus, rows.table, rows.matrix, rows.offset)[0]
-        centre, _, lower, upper = intervals(fitted, procedure, on_link.take(known)).T
-        sd, *ends = law.take(known).widened(lower, upper, procedure.alpha)
+        predictor = intervals(fitted, procedure, on_link.take(known)).T
+        sd, *ends = law.take(known).widened(predictor, procedure.alpha)
         if means.scale is not None and (transform := fitted.design.response_transform):
-            sd = sd * np.abs(transform.derivative(law.likelihood.link.inverse(centre)[0]))
+            sd = sd * np.abs(transform.derivative(law.likelihood.link.inverse(predictor[0])[0]))
             ends = list(np.sort(transform.inverse(ends), axis=0))
         table[known, 1:] = np.transpose([sd, *ends])
     return table

@@ -20,9 +20,10 @@ LENGTH_COST = 16  # solving for limits, against one test of coverage
 
 @dataclass(frozen=True)
 class Simulation:
-    """`length` is the expected length over the global interval's, if it was asked for.
+    """`length` is the expected length over the global interval's, if it was asked for. For it,
+    a limit that separation makes infinite is taken where Firth's estimates would put it.
 
-    `refused` counts the draws with no sound fit, as under separation. They count as misses.
+    `refused` counts the draws with no sound fit. They count as misses.
     """
 
     coverage: float
@@ -37,6 +38,25 @@ def covers(procedure: Procedure, records: Records, truth: Floats) -> Floats:
     with parallel.stage(records.n_problems, 2):
         prepared = procedure.repeated_on(records)
         return procedure.method.covers(prepared, truth, procedure.alpha).astype(float)
+
+
+def _covers_drawn(procedure: Procedure, drawn: SimulatedRecords) -> Floats:
+    """A draw that is separated may have no limit on the side where it seems to miss."""
+    method, covered = procedure.method, covers(procedure, drawn.records, drawn.truth)
+    if drawn.open_ends is None or not method.holds_level:
+        return covered
+    missed = np.flatnonzero(covered == 0)
+    ends = drawn.open_ends(missed, method.needs_global)
+    if (some := np.isinf(ends).any(axis=0)).any():
+        own, truth = (
+            procedure.repeated_on(drawn.records.take(missed[some])),
+            drawn.truth[missed[some]],
+        )
+        lower, upper = np.where(
+            np.isinf(ends[:, some]), ends[:, some], method.limits(own, procedure.alpha)
+        )
+        covered[missed[some]] = (lower <= truth) & (truth <= upper)
+    return covered
 
 
 def lengths(procedure: Procedure, records: Records, unit: Floats) -> Floats:
@@ -93,7 +113,7 @@ def simulate(
             drawn = make(count)
         refused += drawn.refused
         for procedure, own in zip(procedures, sums, strict=True):
-            own[0] += covers(procedure, drawn.records, drawn.truth).sum()
+            own[0] += _covers_drawn(procedure, drawn).sum()
             if length:
                 each = lengths(procedure, drawn.records, drawn.unit)
                 own[1:] += each.sum(), (each**2).sum()

@@ -78,10 +78,18 @@ class PredictiveLaw:
         arrays = {name: getattr(self, name)[..., rows] for name in ("others", "trials", "spread")}
         return replace(self, df=self.df[rows], **arrays)
 
-    def widened(self, lower: Floats, upper: Floats, alpha: float) -> Floats:
-        """From the linear predictor's limits: an observation's standard deviation and limits.
+    def widened(self, predictor: Floats, alpha: float) -> Floats:
+        """An observation's standard deviation and limits, from the linear predictor's estimate,
+        standard error and limits. Where that has no limit, the observation's is its range's."""
+        estimate, std_error, *given = predictor
+        usual = estimate + np.outer([-1, 1], quantile(self.df, alpha / 2) * std_error)
+        result = self._spread_over(*np.where(np.isinf(given), usual, given), alpha)
+        ends = np.array(self.likelihood.family.support.limits)[:, None]
+        return np.vstack([result[0], np.where(np.isinf(given), ends, result[1:])])
 
-        The predictor is taken as normal with those limits, so it carries whatever they allow for.
+    def _spread_over(self, lower: Floats, upper: Floats, alpha: float) -> Floats:
+        """The predictor is taken as normal with these limits, to carry whatever they allow for.
+
         Both tails move out as t's do from the normal's, for the error in the variances.
         """
         t = np.minimum(quantile(self.df, alpha / 2), 1e3)
