@@ -14,12 +14,62 @@ from modavg.families import family_named
 from modavg.intervals import METHODS
 
 
+@pytest.mark.filterwarnings("ignore::modavg.ModavgWarning")
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
 @pytest.mark.parametrize("link", ["sqrt", "identity"])
-def test_a_mean_of_zero_under_a_bounded_link_is_named(made_up, link):
-    data = made_up("poisson")
+def test_a_level_with_a_mean_of_zero_under_a_bounded_link(made_up, family, link):
+    data = made_up(family)
     data.loc[data["g"] == "b", "y"] = 0
-    with pytest.raises(ma.ModavgError, match=r"edge of the link's range.*Level 'b'"):
-        ma.all_subsets("y ~ g", data, family="poisson", link=link)
+    fit, others = (
+        ma.all_subsets("y ~ g", rows, family=family, link=link, keep=["g"])
+        for rows in (data, data[data["g"] != "b"])
+    )
+    assert fit.models()["loglik"][1] == pytest.approx(others.models()["loglik"][1], abs=1e-4)
+    assert fit.models()["remark"][1] == "mean of 0"
+    assert "Level 'b' of 'g' has only zero counts" in " ".join(fit.notes)
+    level = fit.predict({"g": ["b"]}).iloc[0] * (data["g"] == "b").sum()
+    assert level["estimate"] == pytest.approx(1, rel=1e-4)
+    assert level["lower"] < 0.05 and level["upper"] > 2.5
+
+
+@pytest.mark.filterwarnings("ignore::modavg.ModavgWarning")
+@pytest.mark.parametrize(("link", "power"), [("identity", 1), ("sqrt", 2)])
+def test_a_fit_at_the_edge_has_the_likelihood_of_a_constrained_optimiser(link, power):
+    marked = 0
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        matrix = np.c_[np.ones(25), rng.uniform(size=(25, 2))]
+        y = rng.poisson(8 * np.maximum(matrix @ [-0.3, 1, 0.1], 0) ** power)
+        data = {"y": y, "x": matrix[:, 1], "z": matrix[:, 2]}
+        models = ma.all_subsets("y ~ x + z", data, family="poisson", link=link).models()
+        best = optimize.minimize(
+            lambda b, x, y: -stats.poisson.logpmf(y, (x @ b).clip(1e-12) ** power).sum(),
+            [1.0, 0, 0],
+            (matrix, y),
+            constraints=optimize.LinearConstraint(matrix, 0),
+            tol=1e-12,
+        )
+        assert models["loglik"].max() == pytest.approx(-best.fun, abs=1e-4)
+        marked += "remark" in models
+    assert marked > 10
+
+
+def test_a_saturated_model_of_a_contingency_table():
+    counts = np.array([[512, 313], [89, 19]])
+    table = {"n": counts.ravel(), "a": list("uuvv"), "b": list("xyxy")}
+    fit = ma.all_subsets("n ~ a * b", table, family="poisson")
+    best = fit.models().iloc[0]
+    assert best["criterion"] == pytest.approx(8 - 2 * stats.poisson.logpmf(counts, counts).sum())
+    assert "AIC takes its place" in fit.notes[0] and fit.overdispersion is None
+    log_odds_ratio = fit.interval("a[T.v]:b[T.y]", method="global")
+    assert log_odds_ratio.estimate == pytest.approx(math.log(512 * 19 / (313 * 89)))
+    assert log_odds_ratio.std_error == pytest.approx(math.sqrt((1 / counts).sum()))
+    grouped = {"x": counts[:, 0], "y": counts[:, 1], "a": ["u", "v"]}
+    logistic = ma.all_subsets("cbind(y, x) ~ a", grouped, family="binomial")
+    same = logistic.interval("a[T.v]", method="global")
+    assert same.upper == pytest.approx(log_odds_ratio.upper)
+    with pytest.raises(ma.ModavgError, match="only 4 usable rows"):
+        ma.all_subsets("n ~ a * b", table, family="quasipoisson")
 
 
 @pytest.mark.parametrize("noise", [0, 1e-7])

@@ -34,15 +34,20 @@ def factor_design(design: Design, order: Ints, response: Floats, weights: Floats
     return factorise_rows(design.matrix, response, weights=weights, order=order, **options)
 
 
-def why_no_global(factor: Factor, tree: Tree, n: int) -> ModavgError | None:
-    """Why the global model cannot be fitted, if so. Raises where a candidate cannot be either."""
-    p = len(factor.root)
-    if tree.largest >= n:
+def why_no_global(
+    factor: Factor, tree: Tree, n: int, *, saturable: bool = False
+) -> ModavgError | None:
+    """Why the global model cannot be fitted, if so. Raises where a candidate cannot be either.
+
+    A `saturable` model may have as many coefficients as rows.
+    """
+    p, most = len(factor.root), n if saturable else n - 1
+    if tree.largest > most:
         raise ModavgError(
             f"A candidate has {tree.largest} coefficients, but there are only {n} usable rows.",
             "Use fewer terms, or limit the size of the models with max_terms.",
         )
-    if p >= n:
+    if p > most:
         return ModavgError(
             f"The global model has {p} coefficients, but there are only {n} usable rows.",
             "Use fewer terms.",

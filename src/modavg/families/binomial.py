@@ -7,7 +7,7 @@ from modavg.arrays import Floats
 from modavg.errors import ModavgError
 from modavg.families.algebra import Expr, where
 from modavg.families.classic import ClassicFamily
-from modavg.families.family import Parameters, register
+from modavg.families.family import Family, Parameters, family_named, register
 from modavg.families.functions import log, log_gamma
 from modavg.families.links import FOR_PROPORTIONS
 from modavg.families.supports import Successes, is_fractional
@@ -63,6 +63,9 @@ class Binomial(ClassicFamily):
             size = np.maximum((trials - 1) / (factor - 1) - 1, 1e-3)
             chance = rng.beta(size * chance, size * (1 - chance))
         return draw_successes(rng, chance, trials)
+
+    def stand_in(self, factor: float, trials: Floats) -> tuple[Family, Floats]:
+        return family_named("beta_binomial"), np.maximum((trials - factor) / (factor - 1), 1e-9)
 
     def cdf(self, y: Floats, row: Parameters[Floats]) -> Floats:
         count = np.round(y * row.trials)

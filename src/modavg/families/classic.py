@@ -14,11 +14,9 @@ from modavg.families.family import Family, Parameters
 
 
 class ClassicFamily(Family):
-    """The log density is `rest` − trials × `loss`. A dispersion is of one of two kinds."""
+    """The log density is `rest` − trials × `loss`. A dispersion is `scaled`, or has a `limit`."""
 
     classic = True
-    # The dispersion only multiplies the loss, so it has no say in the coefficients.
-    scaled: ClassVar[bool] = False
     # The dispersion is fitted with the coefficients, and gives this family as it goes to infinity.
     limit: ClassVar["ClassicFamily | None"] = None
 
@@ -41,6 +39,10 @@ class ClassicFamily(Family):
     def minus_two_loglik(self, loss: Floats, n: int) -> Floats:
         """From the total loss of n rows, apart from the `rest`."""
         return 2 * loss
+
+    def stand_in(self, factor: float, trials: Floats) -> tuple[Family, Floats]:
+        """With no dispersion: a family with `factor` times the variance, and by row its own."""
+        raise NotImplementedError
 
     @abstractmethod
     def draw_weighted(

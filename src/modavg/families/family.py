@@ -59,6 +59,8 @@ class Family(ABC):
     shape: ClassVar[Parameter | None] = None
     quasi: ClassVar[bool] = False  # the variance has a factor ĉ that the density lacks
     least_squares: ClassVar[bool] = False  # with one variance, the linear engine fits it
+    # The dispersion only multiplies the loss, so it has no say in the coefficients.
+    scaled: ClassVar[bool] = False
     classic: ClassVar[bool] = False  # the solver for one linear predictor fits it
     overdispersion_remedy: ClassVar[str] = "Try a dispersion= formula, or look for a missing term."
 
@@ -99,6 +101,11 @@ class Family(ABC):
                 'Use family="binomial", or group the rows as cbind(successes, failures).',
             )
         return rows if self.quasi else rows.with_sampling_weights()
+
+    @property
+    def weights_divide_variance(self) -> bool:
+        """If not, a weight counts rows, or is a sampling weight."""
+        return self.quasi or self.least_squares or self.scaled
 
     @property
     def words(self) -> str:

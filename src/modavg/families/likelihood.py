@@ -122,7 +122,7 @@ class Likelihood:
 
     def start(self, rows: Observations) -> Floats:
         """Constant predictors that match the response's mean and variance, off the boundary."""
-        y, weight = rows.values, rows.weight * rows.trials
+        y, weight = rows.values, rows.units
         start = np.zeros(len(self.parts))
         if self.zeros is not None:
             share = np.average(y == 0, weights=rows.weight) / (1 if self.zeros.truncates else 2)

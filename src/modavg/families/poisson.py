@@ -8,7 +8,7 @@ from scipy import special
 from modavg.arrays import Floats
 from modavg.families.algebra import Expr, where
 from modavg.families.classic import ClassicFamily
-from modavg.families.family import Parameters, register
+from modavg.families.family import Family, Parameters, family_named, register
 from modavg.families.functions import grouped, log, log_gamma, log_gamma_gap, maximum
 from modavg.families.links import FOR_COUNTS
 from modavg.families.supports import Counts, Rates, Support
@@ -48,6 +48,9 @@ class Poisson(ClassicFamily):
         if factor > 1:
             rate = rng.gamma(rate / (factor - 1), factor - 1)
         return draw_counts(rng, rate) / weight
+
+    def stand_in(self, factor: float, trials: Floats) -> tuple[Family, Floats]:
+        return family_named("nbinom1"), np.full(len(trials), factor - 1)
 
     def cdf(self, y: Floats, row: Parameters[Floats]) -> Floats:
         return np.asarray(special.gammaincc(y + 1, row.mean))

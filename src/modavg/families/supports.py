@@ -29,6 +29,11 @@ class Observations:
         """Whether every row is one success or one failure."""
         return bool((self.trials == 1).all() and np.isin(self.values, (0, 1)).all())
 
+    @property
+    def units(self) -> Floats:
+        """By row, how many trials it counts for."""
+        return self.weight * self.trials
+
     def data(self) -> Floats:
         """The rows as `row_terms` reads them."""
         return np.column_stack([self.values, self.trials, self.weight])

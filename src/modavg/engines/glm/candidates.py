@@ -37,18 +37,18 @@ class FailedFitError(ModavgError):
 
 class UnusualFits(NamedTuple):
     at_limit: int = 0  # the fits with κ = 0
-    separated: int = 0
-    smallest: Bools | None = None  # the columns of a separated model with the fewest
+    at_edge: int = 0
+    smallest: Bools | None = None  # the columns of a fit at the edge that has the fewest
 
     @classmethod
     def among(cls, fits: GlmFits) -> "UnusualFits":
-        members = fits.members[fits.separated[0]]
+        members = fits.members[fits.at_edge[0]]
         smallest = members[members.sum(axis=1).argmin()] if len(members) else None
         return cls(int((fits.statistics[..., newton.KAPPA] == 0).sum()), len(members), smallest)
 
     def merged(self, other: "UnusualFits") -> "UnusualFits":
         members = (own.smallest for own in (self, other) if own.smallest is not None)
-        counts = self.at_limit + other.at_limit, self.separated + other.separated
+        counts = self.at_limit + other.at_limit, self.at_edge + other.at_edge
         return UnusualFits(*counts, min(members, key=np.count_nonzero, default=None))
 
 
@@ -120,13 +120,13 @@ class GlmCandidates(FitStore):
     def misfit(self, loss: Floats) -> Floats:
         return self.problem.minus_two_loglik(loss) / self.c_hat
 
-    def separated(self, ranks: Ints) -> Bools:
-        if not self.unusual.separated:
+    def at_edge(self, ranks: Ints) -> Bools:
+        if not self.unusual.at_edge:
             return np.zeros(len(ranks), dtype=bool)
         if self.kept is not None:
-            return np.asarray(self.kept.separated[0, ranks])
+            return np.asarray(self.kept.at_edge[0, ranks])
         members = self.problem.columns(self.problem.space.members(ranks))
-        return np.asarray(self.fitter.fit(members).separated[0])
+        return np.asarray(self.fitter.fit(members).at_edge[0])
 
     def estimates(self, start: int, stop: int) -> ModelEstimates:
         return self.estimates_of(self.fits(start, stop))

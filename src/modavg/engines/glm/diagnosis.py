@@ -1,4 +1,4 @@
-"""Why a fit failed or is separated, in words that name the columns at fault."""
+"""Why a fit failed or is at the edge, in words that name the columns at fault."""
 
 import numpy as np
 

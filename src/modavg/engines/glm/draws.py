@@ -10,7 +10,7 @@ import numpy as np
 from modavg.arrays import Bools, Floats, Ints
 from modavg.criteria import Weighting
 from modavg.engines.draws import LARGEST_MEAN, true_values
-from modavg.engines.glm import newton
+from modavg.engines.glm import edge, newton
 from modavg.engines.glm.fits import GlmFits
 from modavg.engines.glm.fitting import Fitter, c_hats, dispersions
 from modavg.engines.glm.pivots import best_pivot, cox_reid
@@ -34,7 +34,7 @@ def draw(
 ) -> Floats:
     """Responses of shape (count, rows), with the variance dispersion·V(μ)/w."""
     family, rows, mean = problem.family, problem.observed, problem.link.inverse(eta)[0]
-    weight = rows.weight * rows.trials
+    weight = rows.units
     if rows.sampled:
         raise ModavgError(
             "A response with sampling weights cannot be simulated: how its rows were chosen is "
@@ -185,21 +185,17 @@ class RefittedDraws(Source):
     def open_ends(self, target: LinearTargets, draws: Ints, of_global: bool) -> Floats:
         problem, ends = self.fitter.problem, np.full((2, len(draws)), np.nan)
         source = self.whole if of_global else self.refits
-        separated = (
-            source.statistics[self.which[draws], :, newton.STATUS] == newton.SEPARATED
-        ).any(1)
         members = np.ones((1, problem.p), bool) if of_global else problem.members(0, self.n_models)
-        for i in np.flatnonzero(separated & ~self.refused[draws]):
-            own, models = self.which[draws[i]], np.zeros(1, dtype=np.int64)
+        fits = _without_roots(members, source.statistics, source.coefficients)
+        for i in np.flatnonzero(fits.at_edge[self.which[draws]].any(1) & ~self.refused[draws]):
+            own, models = self.which[draws[i], None], np.zeros(1, dtype=np.int64)
             if not of_global:
-                misfits = self.refits.records[own, :, 0]
+                misfits = self.refits.records[own[0], :, 0]
                 models = plausible(self.weighting.log_weights(self.kind, misfits))
-            fitter = replace(self.fitter, data=problem.data_of(self.y[own, None]))
-            fits = _without_roots(
-                members, source.statistics[own, None], source.coefficients[own, None]
-            )
-            found = (fitter.separation(fits.listed(0 * k, k)) for k in models[:, None])
-            ends[:, [i]] = widest((each.linear_ends(target.vectors) for each in found if each), 1)
+            data = problem.data_of(self.y[own])
+            listed = (fits.listed(own, k)._replace(which=0 * own) for k in models[:, None])
+            found = filter(None, (edge.separation_of(problem, data, fit) for fit in listed))
+            ends[:, [i]] = widest((each.linear_ends(target.vectors) for each in found), 1)
         return ends
 
     def truths(self, value: float) -> Floats:

@@ -13,12 +13,12 @@ from modavg.design import Design
 from modavg.engines import setup
 from modavg.engines.draws import too_many_to_refit
 from modavg.engines.engine import About, Engine
-from modavg.engines.glm import newton, row_lines
+from modavg.engines.glm import edge, newton, row_lines
 from modavg.engines.glm.candidates import FailedFitError, GlmCandidates, fit_all
 from modavg.engines.glm.diagnosis import check_nesting, explain
 from modavg.engines.glm.draws import RefittedDraws, draw, stored
 from modavg.engines.glm.fits import GlmFits
-from modavg.engines.glm.fitting import Fitter, c_hats, completely_separated, dispersions, perfect
+from modavg.engines.glm.fitting import Fitter, c_hats, dispersions, perfect
 from modavg.engines.glm.pivots import best_pivot, cox_reid
 from modavg.engines.glm.predictive import predictive_law
 from modavg.engines.glm.problem import GlmProblem, prepare
@@ -74,14 +74,16 @@ class GlmEngine(Engine):
         return describe(self.design, self.candidates, self.whole)
 
     def remarks(self, ranks: Ints) -> list[str]:
-        return ["separated" * own for own in self.candidates.separated(ranks).tolist()]
+        word = "mean of 0" if self.link.bounded else "separated"
+        return [word * own for own in self.candidates.at_edge(ranks).tolist()]
 
     def separation(self, rank: int | None) -> Separation | None:
-        if rank is not None and not self.candidates.unusual.separated:
+        if rank is not None and not self.candidates.unusual.at_edge:
             return None
         if rank not in self._separations:
             fit = self._whole if rank is None else self.candidates.fits(rank, rank + 1)
-            self._separations[rank] = self.candidates.fitter.separation(fit.by_data_set())
+            problem = self._problem
+            self._separations[rank] = edge.separation_of(problem, problem.data, fit.by_data_set())
         return self._separations[rank]
 
     @property
@@ -322,8 +324,8 @@ def _fit_global(design: Design, fitter: Fitter) -> GlmFits | ModavgError:
         return explain(design, problem, whole.members[0])
     if perfect(problem, whole).any():
         return perfect_fit_error()
-    if whole.separated.any():
-        if problem.largest < problem.p and completely_separated(problem, whole):
+    if whole.at_edge.any():
+        if problem.largest < problem.p and edge.completely_separated(problem, whole.by_data_set()):
             return ModavgError("The global model fits every row perfectly.", "Use fewer terms.")
         return whole
     # Pearson's χ² is taken before the last step, and ĉ divides every log likelihood.
@@ -336,9 +338,16 @@ def fit_glm(
 ) -> GlmEngine:
     """Fit every candidate. One that has no sound fit is an error, which names the cause."""
     (n, p), family = design.matrix.shape, cast(ClassicFamily, likelihood.family)
-    observed, weighting = likelihood.observe(design), _weighting(criterion, family, n, p)
+    observed, tree = likelihood.observe(design), setup.layout(design, space)[0]
     factor = setup.factor_design(design, np.arange(p), np.zeros(n), None)
-    no_global = setup.why_no_global(factor, setup.layout(design, space)[0], n)
+    # With no dispersion to estimate, a row of several counts or trials can have its own mean.
+    saturable = not (
+        family.quasi or family.dispersion or (family.binary and observed.single_trials)
+    )
+    no_global = setup.why_no_global(factor, tree, n, saturable=saturable)
+    weighting = _weighting(criterion, family, n, p)
+    if tree.largest == n and weighting.criterion == "aicc":
+        weighting = _weighting("aic", family, n, p)
     problem = prepare(design, space, family, likelihood.link, observed, factor)
     fitter, whole = Fitter.observed(problem), None
     outcome = no_global or _fit_global(design, fitter)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from modavg.arrays import Bools, Floats, Ints
-from modavg.engines.glm.newton import FAILED, KAPPA, LOSS, PEARSON, SEPARATED, report
+from modavg.engines.glm.newton import AT_EDGE, FAILED, KAPPA, LOSS, PEARSON, report
 from modavg.engines.glm.passes import (
     BETA,
     GRADIENT,
@@ -111,7 +111,7 @@ def penalise_models(
         k, own = select(members[i], rows, work), statistics[i]
         for j in range(k):
             work.vectors[BETA, j] = coefficients[i, j]
-        status = SEPARATED if _climb(rows, data[which[i]], k, own[KAPPA], work, solved) else FAILED
+        status = AT_EDGE if _climb(rows, data[which[i]], k, own[KAPPA], work, solved) else FAILED
         report(
             (status, own[LOSS], own[PEARSON], own[KAPPA]), k, work, own, coefficients[i], roots[i]
         )

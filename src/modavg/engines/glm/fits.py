@@ -22,6 +22,10 @@ class FitList(NamedTuple):
         return np.asarray(self.statistics[:, newton.STATUS] != newton.FAILED)
 
     @property
+    def at_edge(self) -> Bools:
+        return np.asarray(self.statistics[:, newton.STATUS] == newton.AT_EDGE)
+
+    @property
     def loss(self) -> Floats:
         return self.statistics[:, newton.LOSS]
 
@@ -62,8 +66,8 @@ class GlmFits(NamedTuple):
         return np.asarray(self.statistics[..., newton.STATUS] == newton.FAILED)
 
     @property
-    def separated(self) -> Bools:
-        return np.asarray(self.statistics[..., newton.STATUS] == newton.SEPARATED)
+    def at_edge(self) -> Bools:
+        return np.asarray(self.statistics[..., newton.STATUS] == newton.AT_EDGE)
 
     @property
     def sizes(self) -> Ints:

@@ -36,11 +36,12 @@ from modavg.engines.glm.row_lines import EXPECTED, OBSERVED
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import pointer
 
-SOUND, FAILED, SEPARATED = range(3)
+SOUND, FAILED, AT_EDGE = range(3)
 STATUS, LOSS, PEARSON, KAPPA = range(4)  # a fit's statistics
 
 # Mean squares of a step in η, weighted by information: nearly there, and there.
 _NEAR, _DONE = 1e-9, 1e-16
+_SMALL_GAIN = 1e-6  # the information says nothing of the loss where a mean near 0 swells it
 _MOST_PASSES, _MOST_HALVINGS, _MOST_STALLS = 400, 60, 6
 _LEAST_EXCESS = 1e-6  # κ·max(y) below this is the fit at κ = 0
 
@@ -138,7 +139,7 @@ def _newton(
         base, kappa = kappa, kappa * math.exp(change)
         if not exact and loss < rows.least_loss:
             return SOUND, 0.0, pearson, kappa
-        if met and not exact and gain <= _NEAR * scale / 100:
+        if met and not exact and gain <= min(_NEAR * scale / 100, _SMALL_GAIN):
             return SOUND, loss - gain / 2, pearson, kappa
         if exact and met and expected and gain <= _DONE * scale:
             if dot(step, step, k) <= (STILL * rows.unit) ** 2:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from modavg.arrays import Bools, Floats, Ints
-from modavg.engines.glm import newton, row_lines
+from modavg.engines.glm import edge, newton, row_lines
 from modavg.engines.glm.fits import FitList
 from modavg.engines.glm.problem import GlmProblem
 from modavg.engines.glm.profile import NEAR_ROOT, held_losses
@@ -23,14 +23,13 @@ _SPACING, _SETTLED, _MOST_ROUNDS = 0.01, 0.02, 30  # in the search for κ
 
 
 def _at_kappa(problem: GlmProblem, data: Floats, fits: FitList, kappa: Floats) -> FitList:
-    """A separated fit moves to Firth's estimates at this κ, and its loss to the supremum there."""
     moved = fits.at_kappa(kappa)
     result = problem.refit(moved, data, hold_kappa=True)
-    if (separated := fits.statistics[:, newton.STATUS] == newton.SEPARATED).any():
-        own = moved.take(separated)
-        top = problem.refit(own, data, loss_only=True, hold_kappa=True)
-        firth = problem.penalise(own._replace(statistics=top.statistics), data)
-        result.put(separated, firth)
+    if fits.at_edge.any():
+        own = moved.take(fits.at_edge)
+        top = edge.least_losses(problem, data, own, hold_kappa=True)
+        inside = edge.moved_inside(problem, data, own._replace(statistics=top.statistics))
+        result.put(fits.at_edge, inside)
     return result
 
 
@@ -75,9 +74,7 @@ def _median_root(problem: GlmProblem, whole: FitList, which: Ints, vectors: Floa
     used, own = np.unique(which, return_inverse=True)
     fits, rows, z = whole.take(used), problem.observed, problem.rows.z[:, : problem.n]
     at = problem.eta(fits.coefficients), fits.statistics[:, newton.KAPPA, None]
-    weight, bent, growth = row_lines.skewness(
-        problem.family, problem.link, rows.weight * rows.trials, *at
-    )
+    weight, bent, growth = row_lines.skewness(problem.family, problem.link, rows.units, *at)
     solved = np.linalg.solve((z * weight[:, None]) @ z.T, z[None])
     change = np.einsum("tj,tji->ti", vectors, solved[own])
     d = change / np.sqrt((weight[own] * change**2).sum(axis=1, keepdims=True) + 1e-300)
@@ -90,7 +87,7 @@ class DeviancePivot(Pivot):
     """The signed root of the rise in deviance when the target is held, taken as t.
 
     With an unknown scale that is the F test on deviances. With a θ, which is held too, the root is
-    centred on its median. A separated fit has only its Wald pivot.
+    centred on its median. A fit at the edge has only its Wald pivot.
     """
 
     problem: GlmProblem

@@ -9,7 +9,7 @@ from modavg.engines.glm.fits import GlmFits
 from modavg.engines.glm.problem import GlmProblem
 from modavg.engines.predictive import FutureRows, PredictiveLaw
 from modavg.errors import ModavgError
-from modavg.families import Family, Likelihood, family_named
+from modavg.families import Family, Likelihood
 from modavg.families.supports import is_fractional
 
 _TINY = 1e-9
@@ -37,11 +37,8 @@ def predictive_law(
         dispersion = rows.precisions() / (factor * (1 if weights is None else weights.mean()))
     elif problem.rows.joint:
         dispersion = ones / max(float(fit.statistics[0, 0, newton.KAPPA]), _TINY)
-    elif factor > 1 and family.binary:
-        stand_in = family_named("beta_binomial")
-        dispersion = np.maximum((trials - factor) / (factor - 1), _TINY)
     elif factor > 1:
-        stand_in, dispersion = family_named("nbinom1"), ones * (factor - 1)
+        stand_in, dispersion = family.stand_in(factor, trials)
     others = np.empty((0, len(ones))) if dispersion is None else np.log(dispersion)[None]
-    df = math.inf if dispersion is None else problem.n - int(fit.sizes[0])
+    df = math.inf if dispersion is None else max(problem.n - int(fit.sizes[0]), 1)
     return PredictiveLaw(Likelihood(stand_in, problem.link), others, trials, 0 * ones, df * ones)

@@ -82,11 +82,11 @@ class GlmProblem:
 
     def data_of(self, responses: Floats) -> Floats:
         data = np.repeat(self.data, len(responses), axis=0)
-        data[:, :, 0] = padded(responses).reshape(len(responses), -1, WIDTH)
+        data[:, :, 0] = padded(responses).reshape(data[:, :, 0].shape)
         return data
 
     def responses_of(self, data: Floats) -> Floats:
-        return data[:, :, 0].reshape(len(data), -1)[:, : self.n]
+        return data[:, :, 0].reshape(len(data), len(self.rows.offset))[:, : self.n]
 
     def _work(self, data: Floats, members: Bools, *, penalised: bool = False) -> passes.Work:
         p, chunks = self.p, n_chunks(self.n)
@@ -188,7 +188,7 @@ def prepare(
     z = _aligned(p, n_chunks(n) * WIDTH)
     np.matmul(basis, design.matrix.T, out=z[:, :n])
     z[:, n:] = z[:, n - 1 : n]
-    y, weight = observed.values, observed.weight * observed.trials
+    y, weight = observed.values, observed.units
     data = _aligned(n_chunks(n), 3 * WIDTH).reshape(1, -1, 3, WIDTH)
     data[0, :, 0], data[0, :, 1] = padded(y).reshape(-1, WIDTH), 1.0
     data[0, :, 2] = np.pad(weight, (0, -n % WIDTH)).reshape(-1, WIDTH)

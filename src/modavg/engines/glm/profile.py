@@ -6,7 +6,7 @@ import numpy as np
 
 from modavg.arrays import Floats, Ints
 from modavg.criteria import Weighting
-from modavg.engines.glm import newton
+from modavg.engines.glm import edge, newton
 from modavg.engines.glm.fits import FitList, GlmFits
 from modavg.engines.glm.fitting import Fitter
 from modavg.engines.glm.problem import GlmProblem
@@ -15,9 +15,6 @@ from modavg.numerics.tiles import tiled
 from modavg.records.source import Block
 
 NEAR_ROOT = 1e-4  # the Wald pivot is closer to the signed root than rounding lets a refit get
-# Zero counts are raised to this share of the mean while profiling under a bounded link. That makes
-# a barrier, along which Newton's steps can slide when the maximum has a mean of 0.
-_BARRIER = 1e-8
 
 
 class ProfiledTargets(NamedTuple):
@@ -41,12 +38,8 @@ def held_losses(
     if problem.rows.joint and not hold_kappa:  # a constraint may call for a finite θ
         kappa = fits.statistics[:, newton.KAPPA]
         fits = fits.at_kappa(np.where(kappa > 0, kappa, 0.1))
-    if problem.link.bounded and problem.family.support.ends:
-        used, which = np.unique(fits.which, return_inverse=True)
-        y, fits = problem.responses_of(data[used]), fits._replace(which=which)
-        data = problem.data_of(np.where(y == 0, _BARRIER * y.mean(axis=1, keepdims=True), y))
     constraints = np.c_[x - targets[:, 0], targets[:, 1:]]
-    held = problem.refit(fits, data, constraints, loss_only=True, hold_kappa=hold_kappa)
+    held = edge.least_losses(problem, data, fits, constraints, hold_kappa=hold_kappa)
     return np.minimum(held.loss, 1e100)
 
 
@@ -58,10 +51,10 @@ def signed_roots(
     lanes: ProfiledTargets,
     trial: Floats,
 ) -> Floats:
-    """sign(x − θ̂_K)·√(likelihood ratio/ĉ). A separated model keeps its Wald pivot."""
+    """sign(x − θ̂_K)·√(likelihood ratio/ĉ). A fit at the edge keeps its Wald pivot."""
     problem, count = fitter.problem, len(lanes.which)
     roots, wanted = worth_refitting(weighting, block, trial, NEAR_ROOT)
-    lane, model = np.nonzero(wanted.T[:count] & ~fits.separated[lanes.which])
+    lane, model = np.nonzero(wanted.T[:count] & ~fits.at_edge[lanes.which])
     if len(lane):
         own, misfit = fits.listed(lanes.which[lane], model), problem.minus_two_loglik
         losses = held_losses(problem, fitter.data, own, lanes.targets[lane], trial[lane])

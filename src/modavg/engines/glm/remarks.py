@@ -1,8 +1,7 @@
 """What a set of generalised linear models says of itself, and of its unusual fits."""
 
 from collections.abc import Iterator
-
-import numpy as np
+from typing import NamedTuple
 
 from modavg.design import Design
 from modavg.engines.engine import About, is_overdispersed
@@ -14,42 +13,50 @@ from modavg.engines.glm.pivots import pivot_words
 from modavg.engines.glm.problem import GlmProblem
 
 _ONE_DISPERSION = "The larger of this and 1 was taken as every model's dispersion."
-_FIRTH = (
-    "Separated models were ranked at the supremum of their likelihood, and their coefficients "
-    "were estimated by Firth's penalised likelihood."
+_SATURATED = (
+    "A candidate is saturated: it has a coefficient for each row. AICc does not exist then, and "
+    "AIC takes its place."
 )
-_SAMPLED = "The weights are not whole, so they were taken as sampling weights and scaled to mean 1."
+_SAMPLED = "The weights were taken as sampling weights, and scaled to mean 1."
+
+
+class _EdgeWords(NamedTuple):
+    title: str
+    estimates: str
+    upshot: str
+    method: str
+
+
+_SEPARATION = _EdgeWords(
+    "Separation",
+    "Firth's finite estimates",
+    "The data set no limit to how large such an effect may be, and nor does the default interval.",
+    "Separated models were ranked at the supremum of their likelihood, and their coefficients "
+    "were estimated by Firth's penalised likelihood.",
+)
+_MEAN_OF_0 = _EdgeWords(
+    "A mean of 0",
+    "the estimates of a fit with the zero counts raised a little",
+    'Intervals are rough so near the edge of the link\'s range; link="log" has no edge.',
+    "Models whose likelihood was highest at a mean of 0 were ranked by that likelihood, and their "
+    "coefficients were estimated with each zero count raised by its leverage.",
+)
 
 
 def describe(design: Design, candidates: GlmCandidates, whole: GlmFits | None) -> About:
     problem, family = candidates.problem, candidates.problem.family
-    ratio, separation = (
-        _overdispersion(problem, whole),
-        tuple(_separation(design, candidates, whole)),
-    )
+    ratio, at_edge = _overdispersion(problem, whole), tuple(_at_edge(design, candidates, whole))
+    words = _MEAN_OF_0 if problem.link.bounded else _SEPARATION
     return About(
         noun=f"{family.words} model",
         family=family.name,
         link=problem.link.name,
         overdispersion=ratio,
         pivot=pivot_words(problem),
-        methods=(_ONE_DISPERSION,) * family.quasi + (_FIRTH,) * bool(separation),
+        methods=(_ONE_DISPERSION,) * family.quasi + (words.method,) * bool(at_edge),
         notes=tuple(_notes(candidates, ratio)),
-        cautions=(*_excess_variance(problem, ratio), *separation, *_counted(design, problem)),
+        cautions=(*_excess_variance(problem, ratio), *at_edge),
     )
-
-
-def _counted(design: Design, problem: GlmProblem) -> Iterator[str]:
-    """A table of frequencies lists each case once, and a survey's rows repeat. Where they do, the
-    guard cannot tell whole sampling weights from counts."""
-    family, rows = problem.family, problem.observed
-    if family.quasi or family.scaled or rows.sampled or (rows.weight == 1).all():
-        return
-    if len(np.unique(np.c_[design.matrix, rows.values], axis=0)) < problem.n:
-        yield (
-            f"The weights are whole, so these {problem.n:,} rows count as {rows.weight.sum():,.0f} "
-            "independent ones. If they are sampling weights, divide them by their mean."
-        )
 
 
 def _spare(problem: GlmProblem) -> float:
@@ -63,6 +70,8 @@ def _overdispersion(problem: GlmProblem, whole: GlmFits | None) -> float | None:
     family, rows = problem.family, problem.observed
     if whole is None or family.dispersion or (family.binary and rows.single_trials):
         return None
+    if problem.p == problem.n:  # every row is fitted exactly
+        return None
     return float(whole.statistics[0, 0, newton.PEARSON]) / _spare(problem)
 
 
@@ -75,20 +84,20 @@ def _excess_variance(problem: GlmProblem, ratio: float | None) -> Iterator[str]:
         )
 
 
-def _separation(design: Design, candidates: GlmCandidates, whole: GlmFits | None) -> Iterator[str]:
+def _at_edge(design: Design, candidates: GlmCandidates, whole: GlmFits | None) -> Iterator[str]:
     problem, unusual = candidates.problem, candidates.unusual
+    words = _MEAN_OF_0 if problem.link.bounded else _SEPARATION
     if unusual.smallest is not None:
         yield (
-            f"Separation: {unusual.separated:,} of {candidates.n_models:,} models fit some rows "
+            f"{words.title}: {unusual.at_edge:,} of {candidates.n_models:,} models fit some rows "
             f"perfectly, as does {model_words(design, unusual.smallest)}."
             f"{constant_level(design, problem, unusual.smallest)} They are ranked by the best "
-            "likelihood that they approach, and have Firth's finite estimates. The data set no "
-            "limit to how large such an effect may be, so the default interval has none either."
+            f"likelihood that they approach, and have {words.estimates}. {words.upshot}"
         )
-    if whole is not None and whole.separated.any() and problem.largest < problem.p:
+    if whole is not None and whole.at_edge.any() and problem.largest < problem.p:
         yield (
-            "Separation: the global model fits some rows perfectly, so the intervals that rest on "
-            "it use Firth's estimates, and have no limit where the data set none."
+            f"{words.title}: the global model fits some rows perfectly, so the intervals that "
+            f"rest on it use {words.estimates}. {words.upshot}"
         )
 
 
@@ -101,5 +110,7 @@ def _notes(candidates: GlmCandidates, ratio: float | None) -> Iterator[str]:
             f"{family.dispersion_name} is infinite in {count:,} of {candidates.n_models:,} models: "
             f'they show no overdispersion, and have the fits of family "{family.limit.name}".'
         )
+    if candidates.problem.largest == candidates.problem.n and candidates.weighting.name == "AIC":
+        yield _SATURATED
     if candidates.problem.observed.sampled:
         yield _SAMPLED

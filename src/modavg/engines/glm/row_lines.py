@@ -95,7 +95,7 @@ def by_row(
 ) -> Floats:
     """Some of the lines for each row, in NumPy."""
     lines = _lines(family if kappa else family.limit or family, link, False)
-    given = {RESPONSE: rows.values, WEIGHT: rows.weight * rows.trials, _ETA: eta}
+    given = {RESPONSE: rows.values, WEIGHT: rows.units, _ETA: eta}
     others = {_THETA: 1 / kappa if kappa else np.inf, _EDGE: 0.0}
     return evaluate([lines[line] for line in which], {**given, **others})
 

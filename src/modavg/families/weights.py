@@ -1,0 +1,98 @@
+"""Whether whole weights count rows or are a survey's. The numbers themselves cannot tell.
+
+Counts make the evidence as strong as that of so many independent rows, so taking a survey's weights
+for counts gives intervals that are far too short.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from modavg.design import Design, as_frame
+from modavg.errors import ModavgError, unknown
+from modavg.families.likelihood import Likelihood
+
+_WAYS = (
+    'Give weights_are="counts" if each is a number of identical rows, or weights_are="sampling" '
+    "if they are a survey's."
+)
+
+
+def settle_weights(
+    design: Design, likelihood: Likelihood, weights_are: str | None, data: object
+) -> Design:
+    """The design with its weights as the user says they are meant, or as the table shows."""
+    if weights_are is not None:
+        return _as_declared(design, likelihood, weights_are)
+    caution = counting_caution(design, likelihood)
+    if caution is None or _lists_each_case(design, as_frame(data)):
+        return design
+    if _rows_repeat(design):
+        raise ModavgError(
+            "The weights are whole numbers, and some rows repeat, so they may be counts or "
+            "sampling weights.",
+            _WAYS,
+        )
+    return replace(design, notes=(*design.notes, f"{caution} {_WAYS}"))
+
+
+def counting_caution(design: Design, likelihood: Likelihood) -> str | None:
+    """If the weights are taken as counts, a sentence that says so."""
+    if design.weights is None or likelihood.family.weights_divide_variance:
+        return None
+    rows = likelihood.observe(design)
+    if rows.sampled or (rows.weight == 1).all():
+        return None
+    return (
+        f"The weights are whole, so these {len(rows.weight):,} rows count as "
+        f"{rows.weight.sum():,.0f} independent ones."
+    )
+
+
+def _as_declared(design: Design, likelihood: Likelihood, weights_are: str) -> Design:
+    if weights_are not in ("counts", "sampling"):
+        raise unknown("kind of weights", weights_are, ["counts", "sampling"])
+    family, weights = likelihood.family, design.weights
+    if weights is None:
+        raise ModavgError("weights_are is given, but there are no weights.", "Give weights too.")
+    if family.weights_divide_variance:
+        raise ModavgError(
+            f"In the {family.name} family a weight divides its row's variance.",
+            "Leave weights_are out.",
+        )
+    rows = likelihood.observe(design)
+    if weights_are == "counts":
+        if rows.sampled:
+            raise ModavgError("The weights are not all whole, so they are not counts.", _WAYS)
+        return design
+    if design.trials is None and (rows.trials != 1).any():
+        raise ModavgError(
+            "The response is a proportion, so its weights are the numbers of trials.",
+            "Write cbind(successes, failures), and give the sampling weights as weights.",
+        )
+    return replace(design, weights=weights / weights.mean())
+
+
+def _rows_repeat(design: Design) -> bool:
+    rest = {"response": design.response, "trials": design.trials, "offset": design.offset}
+    columns = [*design.data.values(), *(own for own in rest.values() if own is not None)]
+    return bool(pd.DataFrame(dict(enumerate(columns))).duplicated().any())
+
+
+def _lists_each_case(design: Design, table: pd.DataFrame) -> bool:
+    """Whether the table is one of frequencies: its other columns cross, and no case comes twice.
+
+    It may lack nearly half of the cases. A column that the formula omits is a part of the case, but
+    one that numbers the respondents leaves most of the crossing empty.
+    """
+    assert design.weights is not None
+    others = [
+        pd.factorize(column.astype(str), use_na_sentinel=False)[0]
+        for _, column in table.items()
+        if column.iloc[design.rows.used].tolist() != design.weights.tolist()
+    ]
+    cases = math.prod(int(codes.max()) + 1 for codes in others)
+    crossed = len(table) <= cases < 2 * len(table)
+    return crossed and len(np.unique(others, axis=1).T) == len(table)
