@@ -6,7 +6,7 @@ from refit import random_table, with_intercept
 from scipy import linalg, stats
 
 import modavg as ma
-from modavg.intervals.guard import _quantiles
+from modavg.intervals.normal_scores import t_of, z_of
 from modavg.records.pivot import WorkingFit
 from modavg.records.sandwich import Sandwich
 
@@ -56,9 +56,11 @@ def test_the_df_of_many_rows_are_nearly_exact(n, tolerance):
 def test_the_quick_quantiles_are_those_of_t():
     df, area = (
         grid.ravel()
-        for grid in np.meshgrid(np.geomspace(1, 1e6, 200), np.geomspace(1e-11, 0.49, 60))
+        for grid in np.meshgrid(np.geomspace(1, 1e6, 200), np.geomspace(1e-15, 0.49, 60))
     )
-    np.testing.assert_allclose(_quantiles(df, area), stats.t.isf(area, df), rtol=1e-7)
+    t, z = stats.t.isf(area, df), stats.norm.isf(area)
+    np.testing.assert_allclose([t_of(df, z), -t_of(df, -z)], [t, t], rtol=1e-7)
+    np.testing.assert_allclose([z_of(df, t), z_of(np.inf, z), t_of(np.inf, z)], [z] * 3, rtol=1e-8)
 
 
 def unequal(seed, n=80):

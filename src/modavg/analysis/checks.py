@@ -9,19 +9,17 @@ import numpy as np
 from modavg.analysis.guarding import Guarding
 from modavg.arrays import Floats
 from modavg.families import FAMILIES
-from modavg.intervals import ENVELOPE, guard
+from modavg.intervals import ENVELOPE
 from modavg.intervals.envelope import accepted
 from modavg.intervals.procedure import Procedure
 from modavg.records.fit_tests import AddedTerms
 from modavg.records.records import Records
-from modavg.records.sandwich import RobustErrors
 from modavg.records.source import OneCandidate
 from modavg.targets import LinearTargets
 
 # The variance is called wrong when a standard error is this much too small, and a right model
 # would give as much in fewer than this share of data sets.
-_NOTABLE_RATIO, _NOTABLE_CHANCE = 1.1, 0.005
-_ROWS_SEEN, _MEANS_TRIED = 2048, 16
+_NOTABLE_RATIO, _NOTABLE_CHANCE = 1.1, 0.02
 
 
 class VarianceFinding(NamedTuple):
@@ -29,7 +27,6 @@ class VarianceFinding(NamedTuple):
 
     target: str
     ratio: float  # of the robust standard error to the model's
-    chance: float  # of so large a ratio for any target that was tried, if the model is right
     groups: str | None  # the factor whose groups were the independent units
     remedy: str
 
@@ -38,7 +35,7 @@ class VarianceFinding(NamedTuple):
         return (
             f"The residuals contradict the model's variance: the robust standard error of "
             f"{self.target} is {self.ratio:.2f} times the model's{units}. {self.remedy}"
-        )
+        ).rstrip()
 
 
 class Rejection(NamedTuple):
@@ -58,51 +55,49 @@ class Checks:
 
     @cached_property
     def variance(self) -> VarianceFinding | None:
-        """From every coefficient, and the means at the rows where predictors are most extreme."""
-        guarding, engine = self.guarding, self.guarding.engine
+        """From every coefficient and some means, for each way to cut the rows into units."""
+        guarding, names = self.guarding, self.guarding.design.column_names
         if guarding.sampling_weights or not guarding.has_rows:
             return None
-        names, means = list(guarding.design.column_names), self._extreme_rows()
-        parts = [
-            guarding.global_errors(vectors) or guarding.leaders_errors(vectors)
-            for vectors in (np.eye(len(names)), means)
-        ]
-        found = [RobustErrors._make(np.hstack(both)) for both in zip(*parts, strict=True)]
-        names += ["a fitted mean"] * len(means)
-        groups = [each.fit.unit_name for each in engine.sandwiches] or [None]
+        groups = [each.fit.unit_name for each in guarding.engine.sandwiches] or [None]
         findings = []
-        for errors, unit in zip(found, groups, strict=True):
-            chance = guard.chance(errors) * len(names) * len(set(groups))
+        for errors, unit in zip(guarding.probed, groups, strict=True):
+            chance = errors.chance() * (len(errors.ratio) * len(groups))
             notable = (errors.ratio > _NOTABLE_RATIO) & (chance < _NOTABLE_CHANCE)
             if notable.any():
                 i = int(np.argmax(errors.ratio * notable))
-                advice = self._remedy if unit is None else f"Try a random slope by {unit}."
-                ratio, least = float(errors.ratio[i]), float(chance[notable].min())
-                findings.append(VarianceFinding(names[i], ratio, least, unit, advice))
+                name = names[i] if i < len(names) else "a fitted mean"
+                advice = self._missing_slope(unit, errors.ratio * notable) or self._remedy
+                findings.append(VarianceFinding(name, float(errors.ratio[i]), unit, advice))
         return max(findings, key=lambda finding: finding.ratio, default=None)
+
+    def _missing_slope(self, unit: str | None, ratios: Floats) -> str | None:
+        """Of the columns that vary within the groups and have no slope, the one that fares worst."""
+        design = self.guarding.design
+        terms = [term for term in design.random_terms if term.group == unit]
+        if not terms:
+            return None
+        _, first, codes = np.unique(terms[0].codes, return_index=True, return_inverse=True)
+        for j in np.argsort(-ratios[: design.parts["mean"].stop]):
+            name, column = design.column_names[j], design.matrix[:, j]
+            is_free = not any(name in term.names for term in terms)
+            if ratios[j] and is_free and (column != column[first][codes]).any():
+                return f"Try a random slope for {name} by {unit}."
+        return None
 
     @property
     def _remedy(self) -> str:
         design, family = self.guarding.design, FAMILIES.get(self.guarding.engine.about.family)
         if family is None:
             return "A model of the variance would fit better."
-        if family.binary and design.trials is None and np.isin(design.response, (0, 1)).all():
+        zeros_and_ones = len(design.response) and np.isin(design.response, (0, 1)).all()
+        if family.binary and design.trials is None and zeros_and_ones:
             return (
                 "With a response of 0 or 1 that points to the form of the mean: look for rows "
                 "that fit badly, or transform a skewed predictor."
             )
-        return family.overdispersion_remedy
-
-    def _extreme_rows(self) -> Floats:
-        design = self.guarding.design
-        mean = design.parts["mean"]
-        step = len(design.matrix) // _ROWS_SEEN + 1
-        seen = design.matrix[::step, : mean.stop]
-        rows = np.unique(np.c_[seen.argmin(axis=0), seen.argmax(axis=0)][int(design.intercept) :])
-        rows = rows[:: len(rows) // (2 * _MEANS_TRIED) + 1]
-        means = np.zeros((len(rows), len(design.column_names)))
-        means[:, : mean.stop] = seen[rows]
-        return means
+        remedy = family.overdispersion_remedy
+        return "" if any(remedy in each for each in self.guarding.engine.about.cautions) else remedy
 
     def rejection(self, level: float, robust: bool) -> Rejection | None:
         """By the envelope interval's tests, at this level."""

@@ -13,13 +13,15 @@ from modavg.intervals import guard
 from modavg.intervals.envelope import widening_of
 from modavg.intervals.procedure import Procedure
 from modavg.records.fit_tests import against_rivals, against_span, unit_fit
+from modavg.records.meat import times
 from modavg.records.pivot import FitTest, Pivot
 from modavg.records.records import Records
+from modavg.records.representatives import generic_direction, representatives
 from modavg.records.sandwich import RobustErrors, Sandwich
 from modavg.targets import LinearTargets, Targets
 
 _TYPICAL_ALPHA = 0.05
-_ROWS_TRIED = 512
+_ROWS_TRIED, _COLUMNS_TRIED = 512, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,7 @@ class Guarding:
             pivot = guard.sandwich_pivot(fit, found.pop(0))
         if procedure.method.tests_fit:
             own = self.leaders_errors(vectors)
-            found += [each._replace(std_error=each.ratio * fit.std_error) for each in own]
+            found += [each._replace(model_error=fit.std_error) for each in own]
         return guard.guarded(pivot, fit, found)
 
     @property
@@ -91,7 +93,7 @@ class Guarding:
         """Whether there can be a guard: fits that were made elsewhere bring no scores."""
         return bool(self._sandwiches)
 
-    @property
+    @cached_property
     def sampling_weights(self) -> bool:
         return any(each.fit.sampling_weights for each in self._sandwiches)
 
@@ -113,34 +115,54 @@ class Guarding:
         """For each way to cut the rows into units."""
         width = vectors.shape[1]
         if len(vectors) == width and np.array_equal(vectors, np.eye(width)):
-            return list(self._of_coefficients)
+            return [RobustErrors._make(np.array(each)[:, :width]) for each in self._probed]
         return [each.errors(each.whitened(vectors)) for each in self.engine.sandwiches]
 
+    @property
+    def probed(self) -> list[RobustErrors]:
+        """Those of every coefficient and then of some means, in the global fit or the leaders'."""
+        return self._probed or self.leaders_errors(self._probes)
+
     @cached_property
-    def _of_coefficients(self) -> list[RobustErrors]:
-        width = len(self.design.column_names)
-        return [each.errors(each.root[:, :width]) for each in self.engine.sandwiches]
+    def _probed(self) -> list[RobustErrors]:
+        return [each.errors(each.whitened(self._probes)) for each in self.engine.sandwiches]
+
+    @cached_property
+    def _probes(self) -> Floats:
+        """The means are at the centre of the data, and where each column is one standard
+        deviation from it and the others follow. A variance that moves with a column shows there."""
+        design, width = self.design, len(self.design.column_names)
+        held = np.arange(width)
+        if self.engine.quadratic is None:
+            held = held[self._held(self.leaders[:1])[0]]
+        held = held[held < design.parts["mean"].stop]
+        columns = self._sandwiches[0].columns[:, : len(held)]
+        axes = _of_unit_length(columns[:, :: len(held) // _COLUMNS_TRIED + 1])
+        if design.intercept:
+            centre = axes[:, :1]
+            away = _of_unit_length(axes[:, 1:] - centre * (centre.T @ axes[:, 1:]))
+            axes = np.concatenate([centre, centre + away, centre - away], axis=1)
+        probes = np.eye(width + axes.shape[1], width)
+        probes[width:, held] = times(axes.T, columns)
+        return probes
 
     def leaders_errors(self, vectors: Floats) -> list[RobustErrors]:
         """Those of each target's estimate in the best candidate that holds it."""
         if self.engine.quadratic is not None:
             return [each.errors(self._projected(each, vectors)) for each in self.engine.sandwiches]
-        count = len(vectors)
-        quiet = np.array([[1.0], [1.0], [np.inf], [0.0], [1.0], [0.0]]).repeat(count, axis=1)
+        found = np.array(RobustErrors.quiet(len(vectors)))
         for rank, held, own in self._first_holders(vectors):
             if sandwich := self._sandwich_of(rank):
-                quiet[:, own] = sandwich.errors(sandwich.whitened(vectors[own][:, held]))
-        return [RobustErrors._make(quiet)]
+                found[:, own] = sandwich.errors(sandwich.whitened(vectors[own][:, held]))
+        return [RobustErrors._make(found)]
 
     def _projected(self, sandwich: Sandwich, vectors: Floats) -> Floats:
         """A candidate's estimate is linear in the same rows: it has b projected on its columns."""
-        b, root = sandwich.whitened(vectors), sandwich.root
-        scale = np.maximum(np.linalg.norm(root, axis=0), 1e-300)
-        columns = np.linalg.pinv(root / scale).T
+        b, columns = sandwich.whitened(vectors), sandwich.columns
         for _, held, own in self._first_holders(vectors):
             kept = np.r_[held, np.ones(columns.shape[1] - len(held), dtype=bool)]
             axes = np.linalg.qr(columns[:, kept])[0]
-            b[:, own] = np.einsum("ij,jk->ik", axes @ axes.T, b[:, own])
+            b[:, own] = times(axes @ axes.T, b[:, own])
         return b
 
     def _held(self, ranks: Ints) -> Bools:
@@ -168,13 +190,16 @@ class Guarding:
     # A test of fit is about all the omitted coefficients, so it must allow for what they all need.
 
     @cached_property
+    def _optional(self) -> Floats:
+        return np.delete(np.eye(len(self.design.column_names)), self.design.common_columns, 0)
+
+    @cached_property
     def _pivot_slack(self) -> float:
         if self.engine.quadratic is None:
             return 1.0
-        optional = np.delete(np.eye(len(self.design.column_names)), self.design.common_columns, 0)
-        if not len(optional):
+        if not len(self._optional):
             return 1.0
-        targets = LinearTargets.of(optional)
+        targets = LinearTargets.of(self._optional)
         records = self.engine.records(targets)
         assert records.global_fit is not None
         pivot = self.engine.pivot(targets, records.global_fit)
@@ -182,14 +207,28 @@ class Guarding:
 
     @cached_property
     def _guard_slack(self) -> float:
-        if not self.has_rows:
-            return 1.0
         # Rows, unlike coefficients, do not depend on units, origins or reference levels.
-        matrix, slack = self.design.matrix, 1.0
-        vectors = matrix[:: len(matrix) // _ROWS_TRIED + 1]
-        vectors = vectors - vectors.mean(axis=0) * self.design.intercept
-        found = self.global_errors(vectors) or self.leaders_errors(vectors)
-        for errors in found:
-            moved = 1 if self.sampling_weights else errors.strength
-            slack = max(slack, float(np.mean(1 + moved * np.maximum(errors.ratio - 1, 0))))
-        return slack
+        vectors = _some_rows(self.design) if len(self.design.matrix) else self._optional
+        if not self.has_rows or not len(vectors):
+            return 1.0
+        slacks = (
+            np.mean((1 if self.sampling_weights else strength) * np.maximum(ratio - 1, 0))
+            for errors in self.global_errors(vectors) or self.leaders_errors(vectors)
+            for ratio, strength in errors.pulls
+        )
+        return 1 + float(max(slacks))
+
+
+def _of_unit_length(columns: Floats) -> Floats:
+    result: Floats = columns / np.maximum(np.sqrt((columns * columns).sum(axis=0)), 1e-300)
+    return result
+
+
+def _some_rows(design: Design) -> Floats:
+    """About their mean. Which they are does not depend on their order."""
+    rows = design.matrix
+    if len(rows) > _ROWS_TRIED:
+        keys = generic_direction(rows)
+        places = (keys - keys.min()) / (np.ptp(keys) or 1)
+        rows = rows[representatives(places, np.ones(len(rows)), _ROWS_TRIED)[0]]
+    return np.asarray(rows - rows.mean(axis=0) * design.intercept)

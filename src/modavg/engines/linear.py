@@ -24,9 +24,7 @@ from modavg.records.quadratic.form import QuadraticForm
 from modavg.records.quadratic.tree import Tree
 from modavg.records.ranking import Ranking
 from modavg.records.records import Records
-from modavg.records.sandwich import Sandwich
 from modavg.records.source import Source
-from modavg.records.trend import with_trend
 from modavg.space import Space, from_list
 from modavg.targets import Targets
 
@@ -84,8 +82,7 @@ class LinearEngine(Engine):
 
     @cached_property
     def _null_misfit(self) -> Floats:
-        offset = 0 if self.design.offset is None else self.design.offset
-        return self._squares(self.design.response - offset) - self.weighting.rss
+        return self._squares(_response(self.design)) - self.weighting.rss
 
     def r_squared(self, best: Ranking) -> RSquared:
         with np.errstate(divide="ignore"):
@@ -128,29 +125,32 @@ class LinearEngine(Engine):
     def working_fits(self) -> tuple[WorkingFit, ...]:
         if not self.form.has_peak:
             return ()
-        form = self.form
-        fit = self._working_fit(self.design.matrix, form.coefficients)
-        return (replace(fit, root=form.factor.basis.T @ form.inverse_root),)
-
-    @cached_property
-    def sandwiches(self) -> tuple[Sandwich, ...]:
-        return tuple(each for fit in self.working_fits for each in with_trend(Sandwich.of(fit)))
+        form, (matrix, response) = self.form, self._weighted(self.design.matrix)
+        fit = WorkingFit(
+            matrix,
+            response,
+            form.sigma**2,
+            self.weighting.rss,
+            root=form.factor.basis.T @ form.inverse_root,
+            normal_errors=True,
+            coefficients=form.coefficients,
+        )
+        return (fit,)
 
     def working_fit_of(self, rank: int) -> WorkingFit:
         held = self.design.columns_held(self.space.members(np.array([rank])))[0]
-        coefficients = self.form.estimates(rank, rank + 1).parameters[0]
-        return self._working_fit(self.design.matrix[:, held], coefficients[held])
-
-    def _working_fit(self, matrix: Floats, coefficients: Floats) -> WorkingFit:
-        design, df = self.design, len(matrix) - len(coefficients)
-        residuals = np.einsum("ij,j->i", matrix, -coefficients)
-        residuals += design.response
-        if design.offset is not None:
-            residuals -= design.offset
-        if design.weights is not None:
-            roots = np.sqrt(design.weights)
-            matrix, residuals = matrix * roots[:, None], residuals * roots
+        coefficients = self.form.estimates(rank, rank + 1).parameters[0, held]
+        matrix, response = self._weighted(self.design.matrix[:, held])
+        residuals = response - np.einsum("ij,j->i", matrix, coefficients)
+        df = len(matrix) - len(coefficients)
         return WorkingFit(matrix, residuals, np.einsum("i,i->", residuals, residuals) / df, df)
+
+    def _weighted(self, matrix: Floats) -> tuple[Floats, Floats]:
+        """The columns and the response, as rows of equal variance."""
+        if self.design.weights is None:
+            return matrix, _response(self.design)
+        roots = np.sqrt(self.design.weights)
+        return matrix * roots[:, None], _response(self.design) * roots
 
     @cached_property
     def added_terms(self) -> AddedTerms | None:
@@ -164,9 +164,12 @@ class LinearEngine(Engine):
         return scaled_residuals(design, self.global_form("The plot of residuals").coefficients)
 
 
+def _response(design: Design) -> Floats:
+    return design.response if design.offset is None else design.response - design.offset
+
+
 def _factor_response(design: Design, order: Ints) -> Factor:
-    response = design.response if design.offset is None else design.response - design.offset
-    return factor_design(design, order, response, design.weights)
+    return factor_design(design, order, _response(design), design.weights)
 
 
 def fit_linear(design: Design, space: Space, criterion: Criterion) -> LinearEngine:

@@ -133,7 +133,7 @@ def widening_of(records: Records, alpha: float) -> Floats:
     if records.pivot is None:
         return np.ones(count)
     area = math.sqrt(alpha * fisher_level(alpha)) / 2
-    lower, upper = records.pivot.limits(np.full(count, area), np.full(count, area))
+    lower, upper = records.pivot.equal_tails(area, count)
     with np.errstate(invalid="ignore", divide="ignore"):
         ratio = (upper - lower) / (2 * quantile(fit.df, area) * fit.std_error)
     return np.where(np.isfinite(ratio), np.maximum(ratio, 1), 1)

@@ -6,12 +6,14 @@ inwards, so whatever an interval covers without the guard, it covers with it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from modavg.arrays import Floats, Ints
+from modavg.intervals.normal_scores import t_of, z_of
 from modavg.numerics.roots import find_root
 from modavg.numerics.student import beyond, quantile
 from modavg.records.pivot import GlobalFit, Pivot, StudentPivot
@@ -19,30 +21,7 @@ from modavg.records.sandwich import RobustErrors
 from modavg.targets import Problems
 
 _LEAST_AREA = 1e-15
-# t/z − 1 in powers of 1/ν: each term's polynomial in z², and its divisor.
-_FISHER_SERIES = (
-    (1, 1, 4),
-    (5, 16, 3, 96),
-    (3, 19, 17, -15, 384),
-    (79, 776, 1482, -1920, -945, 92160),
-    (27, 339, 930, -1782, -765, 17955, 368640),
-)
-
-
-def _quantiles(df: Floats, area: Any) -> Floats:
-    """Of t. With enough degrees of freedom, Fisher's series gives seven digits quickly."""
-    z = -special.ndtri(np.broadcast_to(area, df.shape))
-    t: Floats = np.zeros(len(df))
-    for *powers, divisor in _FISHER_SERIES[::-1]:
-        t = (t + np.polyval(powers, z * z) / divisor) / df
-    t = z * (1 + t)
-    hard = np.flatnonzero(~(df >= 3 * z * z + 10))
-    t[hard] = quantile(df[hard], np.broadcast_to(area, df.shape)[hard])
-    return np.asarray(t)
-
-
-def _of(values: Any, problems: Ints) -> Any:
-    return values[problems] if np.ndim(values) else values
+_OUTWARDS = np.array([[-1.0], [1.0]])
 
 
 @dataclass(frozen=True)
@@ -55,14 +34,17 @@ class _PlainPivot(Pivot):
         return _PlainPivot(self.fit.take(problems))
 
     def limits(self, below: Floats, above: Floats) -> tuple[Floats, Floats]:
-        df = np.full(len(self.fit.estimate), self.fit.df)
-        return self.like_t(self.fit.df, _quantiles(df, below), _quantiles(df, above))
+        return self.like_t(self.fit.df, *t_of(self.fit.df, -special.ndtri([below, above])))
 
     def like_t(self, df: float, below: Any, above: Any) -> tuple[Floats, Floats]:
         estimate, std_error, own = self.fit
         if df != own:
             return super().like_t(df, below, above)
         return estimate - below * std_error, estimate + above * std_error
+
+    def equal_tails(self, area: float, count: int) -> tuple[Floats, Floats]:
+        t = quantile(self.fit.df, area)
+        return self.like_t(self.fit.df, t, t)
 
     def area_below(self, values: Floats) -> Floats:
         area: Floats = beyond(self.fit.df, (self.fit.estimate - values) / self.fit.std_error)
@@ -71,50 +53,63 @@ class _PlainPivot(Pivot):
 
 @dataclass(frozen=True)
 class GuardedPivot(Pivot):
+    """The inner pivot's limits, pulled towards those of several t pivots in turn."""
+
     inner: Pivot
-    robust: StudentPivot
-    fraction: Floats
+    estimate: Floats
+    pulls: Floats  # (pull, its standard error or df or fraction, problem)
 
     def take(self, problems: Problems) -> "GuardedPivot":
-        parts = self.inner.take(problems), self.robust.take(problems)
-        return GuardedPivot(*parts, self.fraction[problems])
+        pulls = self.pulls[:, :, problems]
+        return GuardedPivot(self.inner.take(problems), self.estimate[problems], pulls)
+
+    @cached_property
+    def _acting(self) -> Ints:
+        return np.flatnonzero(self.pulls[:, 2].any(axis=0))
 
     def limits(self, below: Floats, above: Floats) -> tuple[Floats, Floats]:
-        acting = np.flatnonzero(self.fraction)
-        areas = _of(below, acting), _of(above, acting)
-        return self._moved(self.inner.limits(below, above), acting, *areas)
+        return self._moved(self.inner.limits(below, above), -special.ndtri(self._own(below, above)))
 
     def like_t(self, df: float, below: Any, above: Any) -> tuple[Floats, Floats]:
-        acting = np.flatnonzero(self.fraction)
-        areas = (beyond(df, _of(t, acting)) for t in (below, above))
-        return self._moved(self.inner.like_t(df, below, above), acting, *areas)
+        return self._moved(self.inner.like_t(df, below, above), z_of(df, self._own(below, above)))
 
-    def _moved(
-        self, limits: tuple[Floats, Floats], acting: Ints, below: Any, above: Any
-    ) -> tuple[Floats, Floats]:
-        (lower, upper), robust = map(np.array, limits), self.robust.take(acting)
-        down = robust.std_error * _quantiles(robust.df, below)
-        up = down if above is below else robust.std_error * _quantiles(robust.df, above)
-        fraction = self.fraction[acting]
-        lower[acting] -= fraction * np.maximum(lower[acting] - robust.estimate + down, 0)
-        upper[acting] += fraction * np.maximum(robust.estimate + up - upper[acting], 0)
-        return lower, upper
+    def _own(self, below: Any, above: Any) -> Floats:
+        """The two sides' values where the guard acts."""
+        both = np.empty((2, len(self.estimate)))
+        both[0], both[1] = below, above
+        return both[:, self._acting]
+
+    def _moved(self, limits: tuple[Floats, Floats], z: Floats) -> tuple[Floats, Floats]:
+        ends = np.array(limits)
+        ends[:, self._acting] += _OUTWARDS * self._gains(ends[:, self._acting], z)
+        return ends[0], ends[1]
+
+    def _gains(self, ends: Floats, z: Any) -> Floats:
+        """How far each limit moves where the guard acts. `z` has its tail area's normal score."""
+        reach, gain = _OUTWARDS * (ends - self.estimate[self._acting]), np.zeros(ends.shape)
+        known, t = None, np.zeros(1)
+        for std_error, df, fraction in self.pulls[:, :, self._acting]:
+            if known is None or (df != known).any():
+                known, t = df, t_of(df, z)
+            gain += fraction * np.maximum(std_error * t - reach - gain, 0)
+        return gain
 
     def widening(self, area: float) -> Floats:
-        factor, acting = np.ones(len(self.fraction)), np.flatnonzero(self.fraction)
+        factor, acting = np.ones(len(self.estimate)), self._acting
         if len(acting):
-            own, areas = self.take(acting), np.broadcast_to(area, len(acting))
-            before = own.inner.limits(areas, areas)
-            after = own._moved(before, np.arange(len(acting)), area, area)
-            factor[acting] = np.subtract(*after) / np.subtract(*before)
-        return factor * self.inner.widening(area)
+            ends = np.array(self.inner.take(acting).equal_tails(area, len(acting)))
+            down, up = self._gains(ends, -special.ndtri(area))
+            factor[acting] += (down + up) / np.maximum(ends[1] - ends[0], 1e-300)
+        return factor
 
     def area_below(self, values: Floats) -> Floats:
-        """It lies between the areas of the two pivots, and is the inner one's if that is larger."""
-        inner, robust = self.inner.area_below(values), self.robust.area_below(values)
+        """The tail's area lies between the inner pivot's and the largest of any pivot."""
+        inner, (std_error, df, fraction) = self.inner.area_below(values), self.pulls.swapaxes(0, 1)
         low = inner < 0.5
-        near, far = (np.where(low, area, 1 - area) for area in (inner, robust))
-        moved = np.flatnonzero((self.fraction > 0) & (far > near))
+        near = np.where(low, inner, 1 - inner)
+        distance = np.where(low, self.estimate - values, values - self.estimate)
+        far = (special.stdtr(df, -distance / std_error) * (fraction > 0)).max(axis=0)
+        moved = np.flatnonzero(far > near)
         if not len(moved):
             return inner
 
@@ -122,7 +117,7 @@ class GuardedPivot(Pivot):
             own, area = moved[which], np.exp(log_area)
             lower, upper = self.take(own).limits(area, area)
             past = np.where(low[own], lower - values[own], values[own] - upper)
-            result: Floats = past / self.robust.std_error[own]
+            result: Floats = past / std_error[:, own].max(axis=0)
             return result
 
         every = np.arange(len(moved))
@@ -136,22 +131,16 @@ class GuardedPivot(Pivot):
 
 def guarded(pivot: Pivot | None, fit: GlobalFit, found: Sequence[RobustErrors]) -> Pivot | None:
     """The pivot under the guard of each sandwich in turn; the same one where all are quiet."""
-    for errors in found:
-        if errors.strength.any():
-            pivot = GuardedPivot(
-                pivot or _PlainPivot(fit), sandwich_pivot(fit, errors), errors.strength
-            )
-    return pivot
+    pulls = [
+        (np.maximum(ratio * errors.model_error, 1e-300), errors.df, strength)
+        for errors in found
+        for ratio, strength in errors.pulls
+        if strength.any()
+    ]
+    return (
+        GuardedPivot(pivot or _PlainPivot(fit), fit.estimate, np.array(pulls)) if pulls else pivot
+    )
 
 
 def sandwich_pivot(fit: GlobalFit, errors: RobustErrors) -> StudentPivot:
     return StudentPivot(fit.estimate, np.maximum(errors.std_error, 1e-300), errors.df)
-
-
-def chance(errors: RobustErrors) -> Floats:
-    """How often a right model would give so large a ratio: by a χ² with its mean and spread."""
-    df = 2 / errors.spread**2
-    result: Floats = np.where(
-        errors.z > 0, special.chdtrc(df, df * (1 + errors.z * errors.spread)), 1
-    )
-    return result

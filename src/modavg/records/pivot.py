@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from scipy import special
 
 from modavg.arrays import Floats, Ints
@@ -40,6 +41,10 @@ class Pivot(ABC):
     ) -> tuple[Floats, Floats]:
         """The limits with the tail areas that these values of t have."""
         return self.limits(beyond(df, below), beyond(df, above))
+
+    def equal_tails(self, area: float, count: int) -> tuple[Floats, Floats]:
+        """The limits with this area in each tail, for its `count` problems."""
+        return self.limits(np.full(count, area), np.full(count, area))
 
     def widening(self, area: float) -> Floats | float:
         """The factor by which a guard has lengthened the intervals with this area in each tail."""
@@ -83,6 +88,9 @@ class WorkingFit:
     sampling_weights: bool = False  # if so, only the sandwich is right
     root: Floats | None = None  # L with L·L′ the inverse information, if not (X′X)⁻¹
     onset: float = 1.0  # the z at which the guard starts to act
+    normal_errors: bool = False  # if so, a trend in the residuals' size is guarded against too
+    # Without `units`, X times these may be still to come off `residuals`. That saves a pass.
+    coefficients: Floats | None = None
 
 
 class FitTest(NamedTuple):

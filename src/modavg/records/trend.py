@@ -5,34 +5,35 @@ and is far too small whenever those happen to be. So the size of the residuals i
 the columns, as in Glejser's test. If it has a trend, the fitted sizes stand in for the residuals.
 """
 
-from dataclasses import replace
+from typing import NamedTuple
 
-import numpy as np
 from scipy import special
 
-from modavg.records.sandwich import Sandwich
+from modavg.arrays import Floats
+from modavg.records.meat import FittedSizes, RowSums, by_rows
+from modavg.records.pivot import WorkingFit
 
+# With no leverage above this, every sandwich has about 500 degrees of freedom or more.
+HIGH_LEVERAGE = 0.002
 _LEAST_SIZE = 0.3  # of the mean size: a line through the sizes can dip below 0
-_MOST_PRODUCTS = 2**23
 
 
-def with_trend(sandwich: Sandwich) -> tuple[Sandwich, ...]:
-    """The sandwich of a fit by rows, and that of its residuals' fitted sizes if they trend."""
-    (n, p), fit = sandwich.fit.matrix.shape, sandwich.fit
-    if not sandwich.is_unsampled or n * p * p > _MOST_PRODUCTS:
-        return (sandwich,)
-    live, q = sandwich.informative_rows()
-    tested = p - len(sandwich.alone) - 1
-    if tested < 1:
-        return (sandwich,)
-    size = np.abs(fit.residuals[live]) / np.sqrt(1 - sandwich.leverages[live])
-    mean = size.mean()
-    line = np.einsum("ij,j->i", q, np.einsum("ij,i->j", q, size - mean))
-    statistic = (line @ line / tested) / max(((size - mean - line) ** 2).sum() / fit.df, 1e-300)
+class Trend(NamedTuple):
+    meat: Floats
+    strength: float
+
+
+def trend_of(fit: WorkingFit, root: Floats, sums: RowSums, alone: int) -> Trend | None:
+    """`alone` rows have leverage 1."""
+    tested, (count, total, squares) = len(root) - alone - 1, sums.powers[:3].tolist()
+    if tested < 1 or not total > 0:
+        return None
+    mean = total / count
+    slopes = sums.sized - mean * sums.plain
+    explained = float(slopes @ slopes)
+    statistic = explained / tested / max((squares - total * mean - explained) / fit.df, 1e-300)
     strength = min(-special.ndtri(special.fdtrc(tested, fit.df, statistic)) - 1, 1)
     if not strength > 0:
-        return (sandwich,)
-    smooth = np.maximum(mean + line, _LEAST_SIZE * mean)
-    scores = q * (smooth * np.linalg.norm(size) / np.linalg.norm(smooth))[:, None]
-    meat = np.einsum("ij,ik->jk", scores, scores)
-    return sandwich, replace(sandwich, meat=meat, strength=float(strength))
+        return None
+    smooth = by_rows(fit, root, FittedSizes(slopes @ root, mean, _LEAST_SIZE * mean))
+    return Trend(smooth.meat * (squares / smooth.powers[2]), float(strength))

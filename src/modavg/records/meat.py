@@ -1,0 +1,207 @@
+"""The sums over a working fit's rows from which its sandwich is made.
+
+In orthonormal coordinates the rows are q = root·x, with leverages h = |q|². A row's *size* is
+s = |e|/√(1 − h), in units of the dispersion's root, and the meat is Σ s² q q′. Rows with h = 0 or 1
+say nothing, and are left out of every sum.
+"""
+
+import math
+from contextvars import Context
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modavg.arrays import Floats, Ints
+from modavg.numerics import parallel
+from modavg.numerics.jit import kernel
+from modavg.numerics.lanes import WIDTH, load, pointer, sqrt, store, total, where
+from modavg.numerics.shapes import require_shapes
+from modavg.numerics.tiles import n_chunks, scratch
+from modavg.records.estimates import product
+from modavg.records.pivot import WorkingFit
+from modavg.records.representatives import generic_direction
+
+ALONE = 1 - 1e-7  # a leverage above this is 1: the row fits itself
+POWERS = 0, 1, 2, 4, 6  # of the sizes
+_ROWS = 256  # in a block, which stays in the cache
+_TASK = 2**21  # multiplications
+_WIDE = 96  # columns
+
+
+def times(left: Floats, right: Floats) -> Floats:
+    """On the BLAS threads only where that saves more than their spinning costs."""
+    tiny = left.size * right.shape[1] < 2**18
+    return (
+        left @ right if tiny or min(*left.shape, right.shape[1]) > _WIDE else product(left, right)
+    )
+
+
+class FittedSizes(NamedTuple):
+    """Sizes that stand in for the residuals' own: max(level + x·slopes, least)."""
+
+    slopes: Floats
+    level: float
+    least: float
+
+
+class RowSums(NamedTuple):
+    meat: Floats
+    sized: Floats  # Σ s q
+    plain: Floats  # Σ q
+    powers: Floats  # Σ s^k, for k in POWERS
+    leverages: Floats
+    places: Floats  # by row, a number in [0, 1) that does not depend on the rows' order
+
+
+class UnitSums(NamedTuple):
+    """Each unit's rows are turned to its principal axes, along which its hat matrix is diagonal."""
+
+    meat: Floats
+    powers: Floats
+    leverages: Floats
+    rows: Floats  # q
+    ends: Ints  # of the units
+    alone: Floats  # the q with leverage 1
+
+
+@kernel
+def _narrow(
+    columns: Floats,
+    response: Floats,
+    span: tuple[int, int],
+    factors: Floats,
+    sizing: tuple[bool, float, float, float],
+    work: Floats,
+    by_row: Floats,
+    first: int,
+    sums: Floats,
+) -> None:
+    """`factors` has the root, and rows for the fit and the key. The meat gets its lower half."""
+    (p, n), rank, (start, stop) = columns.shape, len(factors) - 2, span
+    fitted, level, least, unit = sizing
+    x, f, q, out = pointer(columns), pointer(factors), pointer(work), pointer(by_row)
+    left, places = (rank + 2) * _ROWS, by_row.shape[1]
+    count = size = second = fourth = sixth = 0.0
+    for block in range(start, stop, _ROWS):
+        length = min(_ROWS, stop - block)
+        for i in range(0, length, WIDTH):
+            h = 0.0 * load(x, block + i)
+            for j in range(rank + 2):
+                value = 0.0
+                for k in range(p):
+                    value += f[j * p + k] * load(x, k * n + block + i)
+                store(q, j * _ROWS + i, value)
+                if j < rank:
+                    h += value * value
+            line, key = load(q, rank * _ROWS + i), abs(load(q, (rank + 1) * _ROWS + i))
+            store(out, first + block - start + i, h)
+            store(out, places + first + block - start + i, key / (1.0 + key))
+            if fitted:
+                s = max(level + line, least)
+            else:
+                s = abs(load(pointer(response), block + i) - line) * unit / sqrt(1.0 - h)
+            live = where(h < ALONE, where(h > 0.0, 1.0, 0.0), 0.0)
+            s = where(live > 0.0, s, 0.0)
+            r = s * s
+            count, size, second = count + live, size + s, second + r
+            fourth, sixth = fourth + r * r, sixth + r * r * r
+            for j in range(rank):
+                store(q, left + j * _ROWS + i, load(q, j * _ROWS + i) * r)
+            store(q, left + rank * _ROWS + i, s)
+            store(q, left + (rank + 1) * _ROWS + i, live)
+        for j in range(rank + 2):
+            for k in range(min(j + 1, rank)):
+                lanes = 0.0
+                for i in range(0, length, WIDTH):
+                    lanes += load(q, left + j * _ROWS + i) * load(q, k * _ROWS + i)
+                pointer(sums)[j * rank + k] += total(lanes)
+    powers, at = pointer(sums), (rank + 2) * rank
+    powers[at], powers[at + 1], powers[at + 2] = total(count), total(size), total(second)
+    powers[at + 3], powers[at + 4] = total(fourth), total(sixth)
+
+
+class _Pass(NamedTuple):
+    columns: Floats
+    response: Floats
+    factors: Floats
+    sizing: tuple[bool, float, float, float]
+    by_row: Floats  # the leverages and the places, which the tasks fill in
+
+    def narrow(self, start: int, stop: int) -> Floats:
+        columns, response, factors, sizing, by_row = self
+        rank, count, span = len(factors) - 2, stop - start, (start, stop)
+        if count % WIDTH:  # rows of zeros fill the last lanes
+            both = np.zeros((len(columns) + 1, n_chunks(count) * WIDTH))
+            both[:-1, :count], both[-1, :count] = columns[:, start:stop], response[start:stop]
+            columns, response, span = both[:-1], both[-1], (0, both.shape[1])
+        sums = np.zeros((rank + 2) * rank + len(POWERS))
+        work = scratch("meat", 2 * rank + 4, _ROWS)
+        _narrow(columns, response, span, factors, sizing, work, by_row, start, sums)
+        return sums
+
+    def wide(self, start: int, stop: int) -> Floats:
+        (fitted, level, least, unit), values = (
+            self.sizing,
+            self.factors @ self.columns[:, start:stop],
+        )
+        q, line, key = values[:-2], values[-2], np.abs(values[-1])
+        h = np.einsum("ji,ji->i", q, q)
+        self.by_row[:, start:stop] = h, key / (1 + key)
+        live = (h > 0) & (h < ALONE)
+        own = np.abs(self.response[start:stop] - line) * unit / np.sqrt(1 - h * live)
+        s = live * (np.maximum(level + line, least) if fitted else own)
+        scores = q * s
+        return np.r_[np.tril(scores @ scores.T).ravel(), q @ s, q @ live, _powers(s[live])]
+
+
+def _powers(sizes: Floats) -> Floats:
+    return np.array([(sizes**k).sum() for k in POWERS])
+
+
+def by_rows(fit: WorkingFit, root: Floats, sizes: FittedSizes | None = None) -> RowSums:
+    """In one pass, which also takes off the fit's `coefficients`."""
+    (n, p), rank = fit.matrix.shape, len(root)
+    require_shapes((fit.residuals, (n,)), (root, (rank, p)))
+    factors = np.zeros((rank + 2, p))
+    factors[:rank], factors[-1] = root, generic_direction(root) @ root * math.sqrt(n)
+    if sizes or fit.coefficients is not None:
+        factors[rank] = sizes.slopes if sizes else fit.coefficients
+    level, least = sizes[1:] if sizes else (0, 0)
+    sizing = sizes is not None, float(level), float(least), float(fit.dispersion) ** -0.5
+    data: Any = map(np.ascontiguousarray, (fit.matrix.T, fit.residuals), (float, float))
+    own = _Pass(*data, factors, sizing, np.empty((2, n_chunks(n) * WIDTH)))  # type: ignore[call-arg]
+    if p > _WIDE:
+        parts = [own.wide(*ends) for ends in parallel.cut(0, n, 16 * _ROWS)]
+    else:
+        length = max(_TASK // factors.size // _ROWS, 1) * _ROWS
+        tasks = parallel.run(own.narrow, parallel.cut(0, n, length), -(-n // length))
+        # Outside the job, and so on our own threads: the rows are not worth sending elsewhere.
+        parts = Context().run(list, tasks)
+    sums = sum(parts[1:], parts[0])
+    lines = sums[: -len(POWERS)].reshape(rank + 2, rank)
+    meat = lines[:rank] + lines[:rank].T
+    meat.flat[:: rank + 1] /= 2
+    return RowSums(meat, lines[-2], lines[-1], sums[-len(POWERS) :], *own.by_row[:, :n])
+
+
+def by_units(fit: WorkingFit, units: Ints, root: Floats) -> UnitSums:
+    order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
+    q, starts = times(root, fit.matrix.T).T, np.cumsum(sizes) - sizes
+    e = fit.residuals / math.sqrt(fit.dispersion)
+    rows, leverages, counts, alone = [], [], [], []
+    meat, powers = np.zeros((len(root), len(root))), np.zeros(len(POWERS))
+    for size in np.unique(sizes[sizes > 0]):
+        own = order[starts[sizes == size, None] + np.arange(size)]
+        left, singular, axes = np.linalg.svd(q[own], full_matrices=False)
+        h, turned = singular**2, singular[:, :, None] * axes
+        live = (h < ALONE) & (h > 1e-14)
+        residuals = np.einsum("gik,gi->gk", left, e[own]) * live / np.sqrt(1 - h * live)
+        scores = np.einsum("gkj,gk->gj", turned, residuals)
+        meat += np.einsum("gj,gk->jk", scores, scores)
+        powers += _powers(np.abs(residuals[live]))
+        rows.append(turned[live])
+        leverages.append(h[live])
+        counts.append(live.sum(axis=1)[live.any(axis=1)])
+        alone.append(axes[h >= ALONE])
+    ends = np.cumsum(np.concatenate(counts))
+    return UnitSums(meat, powers, np.hstack(leverages), np.vstack(rows), ends, np.vstack(alone))

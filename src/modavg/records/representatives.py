@@ -1,0 +1,87 @@
+"""A weighted sample of many rows that does not depend on their order.
+
+The rows are lined up by a key that is made from their values, and taken at nearly even steps
+along their running weight. Rows with the same key are alike, so it is all one which is taken.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from modavg.arrays import Floats, Ints
+from modavg.numerics.jit import kernel
+from modavg.numerics.lanes import pointer
+from modavg.numerics.shapes import require_shapes
+
+_MOST_CELLS = 2**16
+
+
+def generic_direction(columns: Floats) -> Floats:
+    """A unit vector that mixes these columns, each at unit length, in unrelated proportions."""
+    lengths = np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-300
+    mixed: Floats = np.einsum("ij,j->i", columns, np.sin(np.arange(1, len(lengths) + 1)) / lengths)
+    return mixed / (float(np.einsum("i,i->", mixed, mixed)) ** 0.5 or 1.0)
+
+
+@cache
+def _steps(count: int) -> Floats:
+    """Shares of the whole weight. The jitter keeps them out of step with any pattern."""
+    return (np.arange(count) + np.random.default_rng(0).random(count)) / count
+
+
+@kernel
+def _shortlist(
+    places: Floats, sizes: Floats, heavy: float, marks: Floats, cells: Floats, found: Ints
+) -> tuple[int, float]:
+    """Find the heavy rows and those in the cells where the marks fall, so that few need sorting.
+
+    The marks become running weights of the light rows found. Also returns that of all light rows.
+    """
+    place, size, mass, mark = pointer(places), pointer(sizes), pointer(cells), pointer(marks)
+    last, whole = len(cells) - 1.0, 0.0
+    for i in range(len(places)):
+        weight = size[i] * size[i]
+        if weight <= heavy:
+            mass[int(place[i] * last) if 0 <= place[i] <= 1 else 0] += weight
+            whole += weight
+    m, before, skipped = 0, 0.0, 0.0
+    for cell in range(len(cells)):
+        own, earlier = mass[cell], m
+        before += own
+        while m < len(marks) and mark[m] * whole < before:
+            mark[m] = mark[m] * whole - skipped
+            m += 1
+        if m == earlier:
+            mass[cell], skipped = 0.0, skipped + own
+    count = 0
+    for i in range(len(places)):
+        wanted = mass[int(place[i] * last) if 0 <= place[i] <= 1 else 0] > 0
+        pointer(found)[count] = i
+        count += (wanted & (size[i] > 0)) | (size[i] * size[i] > heavy)
+    return count, whole
+
+
+def representatives(places: Floats, sizes: Floats, count: int) -> tuple[Ints, Floats]:
+    """Rows, and how many each stands for. `places` are their keys, from 0 to 1.
+
+    A row's weight is its squared size. Those that weigh more than one part in `count` stand for
+    themselves, and `count` of the others stand for the rest; one may come twice.
+    """
+    n = len(places)
+    require_shapes((sizes, (n,)))
+    if n <= count:
+        chosen = np.flatnonzero(sizes)
+        return chosen, np.ones(len(chosen))
+    heavy, marks = float(np.einsum("i,i->", sizes, sizes)) / count, _steps(count).copy()
+    cells, found = np.zeros(min(n, _MOST_CELLS)), np.empty(n, dtype=np.int64)
+    length, whole = _shortlist(places, sizes, heavy, marks, cells, found)
+    found = found[:length]
+    weights = sizes[found] ** 2
+    own, is_light = found[weights > heavy], weights <= heavy
+    if not whole:
+        return own, np.ones(len(own))
+    found, weights = found[is_light], weights[is_light]
+    order = np.argsort(places[found])
+    hits = order.take(np.searchsorted(np.cumsum(weights[order]), marks), mode="clip")
+    counts = np.concatenate([np.ones(len(own)), whole / count / weights[hits]])
+    return np.concatenate([own, found[hits]]), counts
