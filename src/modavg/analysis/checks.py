@@ -35,7 +35,7 @@ class VarianceFinding(NamedTuple):
         return (
             f"The residuals contradict the model's variance: the robust standard error of "
             f"{self.target} is {self.ratio:.2f} times the model's{units}. {self.remedy}"
-        ).rstrip()
+        )
 
 
 class Rejection(NamedTuple):
@@ -72,7 +72,7 @@ class Checks:
         return max(findings, key=lambda finding: finding.ratio, default=None)
 
     def _missing_slope(self, unit: str | None, ratios: Floats) -> str | None:
-        """Of the columns that vary within the groups and have no slope, the one that fares worst."""
+        """Of the columns that vary within the groups and have no slope, the worst is named."""
         design = self.guarding.design
         terms = [term for term in design.random_terms if term.group == unit]
         if not terms:
@@ -96,8 +96,7 @@ class Checks:
                 "With a response of 0 or 1 that points to the form of the mean: look for rows "
                 "that fit badly, or transform a skewed predictor."
             )
-        remedy = family.overdispersion_remedy
-        return "" if any(remedy in each for each in self.guarding.engine.about.cautions) else remedy
+        return family.overdispersion_remedy
 
     def rejection(self, level: float, robust: bool) -> Rejection | None:
         """By the envelope interval's tests, at this level."""

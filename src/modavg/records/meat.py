@@ -13,18 +13,18 @@ import numpy as np
 
 from modavg.arrays import Floats, Ints
 from modavg.numerics import parallel
-from modavg.numerics.jit import kernel
-from modavg.numerics.lanes import WIDTH, load, pointer, sqrt, store, total, where
+from modavg.numerics.jit import inline, kernel
+from modavg.numerics.lanes import WIDTH, Lanes, Pointer, load, pointer, sqrt, store, where
 from modavg.numerics.shapes import require_shapes
-from modavg.numerics.tiles import n_chunks, scratch
+from modavg.numerics.tiles import scratch
 from modavg.records.estimates import product
 from modavg.records.pivot import WorkingFit
 from modavg.records.representatives import generic_direction
 
 ALONE = 1 - 1e-7  # a leverage above this is 1: the row fits itself
 POWERS = 0, 1, 2, 4, 6  # of the sizes
-_ROWS = 256  # in a block, which stays in the cache
-_TASK = 2**21  # multiplications
+_ROWS = 4 * WIDTH  # in a block
+_TASK = 2**22  # multiplications
 _WIDE = 96  # columns
 
 
@@ -64,38 +64,59 @@ class UnitSums(NamedTuple):
     alone: Floats  # the q with leverage 1
 
 
+@inline
+def _four(data: Pointer, at: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """A block of one column. Its four chains of sums run side by side."""
+    a, b = load(data, at), load(data, at + WIDTH)
+    return a, b, load(data, at + 2 * WIDTH), load(data, at + 3 * WIDTH)
+
+
 @kernel
 def _narrow(
     columns: Floats,
     response: Floats,
-    span: tuple[int, int],
+    span: tuple[int, int, int],
     factors: Floats,
     sizing: tuple[bool, float, float, float],
     work: Floats,
     by_row: Floats,
-    first: int,
     sums: Floats,
 ) -> None:
-    """`factors` has the root, and rows for the fit and the key. The meat gets its lower half."""
-    (p, n), rank, (start, stop) = columns.shape, len(factors) - 2, span
+    """Rows `start` to `stop` go to `by_row` from `first` on. `sums` are by lane.
+
+    `factors` has the root, and then rows for the fit and for the key.
+    """
+    (p, n), rank, (start, stop, first) = columns.shape, len(factors) - 2, span
     fitted, level, least, unit = sizing
-    x, f, q, out = pointer(columns), pointer(factors), pointer(work), pointer(by_row)
-    left, places = (rank + 2) * _ROWS, by_row.shape[1]
+    x, f, q, out, total = (
+        pointer(columns),
+        pointer(factors),
+        pointer(work),
+        pointer(by_row),
+        pointer(sums),
+    )
+    extra = rank * _ROWS  # rows of `work` for the fit and the key, and then for s, 1 and s²
     count = size = second = fourth = sixth = 0.0
     for block in range(start, stop, _ROWS):
-        length = min(_ROWS, stop - block)
-        for i in range(0, length, WIDTH):
-            h = 0.0 * load(x, block + i)
-            for j in range(rank + 2):
-                value = 0.0
-                for k in range(p):
-                    value += f[j * p + k] * load(x, k * n + block + i)
-                store(q, j * _ROWS + i, value)
-                if j < rank:
-                    h += value * value
-            line, key = load(q, rank * _ROWS + i), abs(load(q, (rank + 1) * _ROWS + i))
+        for j in range(rank + 2):
+            a = b = c = d = 0.0
+            for k in range(p):
+                factor, (xa, xb, xc, xd) = f[j * p + k], _four(x, k * n + block)
+                a, b, c, d = a + factor * xa, b + factor * xb, c + factor * xc, d + factor * xd
+            store(q, j * _ROWS, a)
+            store(q, j * _ROWS + WIDTH, b)
+            store(q, j * _ROWS + 2 * WIDTH, c)
+            store(q, j * _ROWS + 3 * WIDTH, d)
+        for i in range(0, _ROWS, WIDTH):
+            line, key, h = (
+                load(q, extra + i),
+                abs(load(q, extra + _ROWS + i)),
+                load(q, i) * load(q, i),
+            )
+            for j in range(1, rank):
+                h += load(q, j * _ROWS + i) * load(q, j * _ROWS + i)
             store(out, first + block - start + i, h)
-            store(out, places + first + block - start + i, key / (1.0 + key))
+            store(out, by_row.shape[1] + first + block - start + i, key / (1.0 + key))
             if fitted:
                 s = max(level + line, least)
             else:
@@ -105,19 +126,27 @@ def _narrow(
             r = s * s
             count, size, second = count + live, size + s, second + r
             fourth, sixth = fourth + r * r, sixth + r * r * r
-            for j in range(rank):
-                store(q, left + j * _ROWS + i, load(q, j * _ROWS + i) * r)
-            store(q, left + rank * _ROWS + i, s)
-            store(q, left + (rank + 1) * _ROWS + i, live)
+            store(q, extra + i, s)
+            store(q, extra + _ROWS + i, live)
+            store(q, extra + 2 * _ROWS + i, r)
         for j in range(rank + 2):
+            a, b, c, d = _four(q, j * _ROWS)
+            if j < rank:
+                xa, xb, xc, xd = _four(q, extra + 2 * _ROWS)
+                a, b, c, d = a * xa, b * xb, c * xc, d * xd
             for k in range(min(j + 1, rank)):
-                lanes = 0.0
-                for i in range(0, length, WIDTH):
-                    lanes += load(q, left + j * _ROWS + i) * load(q, k * _ROWS + i)
-                pointer(sums)[j * rank + k] += total(lanes)
-    powers, at = pointer(sums), (rank + 2) * rank
-    powers[at], powers[at + 1], powers[at + 2] = total(count), total(size), total(second)
-    powers[at + 3], powers[at + 4] = total(fourth), total(sixth)
+                at, (xa, xb, xc, xd) = (j * rank + k) * WIDTH, _four(q, k * _ROWS)
+                store(total, at, load(total, at) + a * xa + b * xb + c * xc + d * xd)
+    at = (rank + 2) * rank * WIDTH
+    store(total, at, count)
+    store(total, at + WIDTH, size)
+    store(total, at + 2 * WIDTH, second)
+    store(total, at + 3 * WIDTH, fourth)
+    store(total, at + 4 * WIDTH, sixth)
+
+
+def _in_blocks(rows: int) -> int:
+    return -(-rows // _ROWS) * _ROWS
 
 
 class _Pass(NamedTuple):
@@ -129,15 +158,17 @@ class _Pass(NamedTuple):
 
     def narrow(self, start: int, stop: int) -> Floats:
         columns, response, factors, sizing, by_row = self
-        rank, count, span = len(factors) - 2, stop - start, (start, stop)
-        if count % WIDTH:  # rows of zeros fill the last lanes
-            both = np.zeros((len(columns) + 1, n_chunks(count) * WIDTH))
+        rank, count, span = len(factors) - 2, stop - start, (start, stop, start)
+        if count % _ROWS:  # rows of zeros fill the last block
+            both = np.zeros((len(columns) + 1, _in_blocks(count)))
             both[:-1, :count], both[-1, :count] = columns[:, start:stop], response[start:stop]
-            columns, response, span = both[:-1], both[-1], (0, both.shape[1])
-        sums = np.zeros((rank + 2) * rank + len(POWERS))
-        work = scratch("meat", 2 * rank + 4, _ROWS)
-        _narrow(columns, response, span, factors, sizing, work, by_row, start, sums)
-        return sums
+            columns, response, span = both[:-1], both[-1], (0, both.shape[1], start)
+        sums = scratch("meat", (rank + 2) * rank + len(POWERS), WIDTH)
+        sums[:] = 0
+        _narrow(
+            columns, response, span, factors, sizing, scratch("q", rank + 3, _ROWS), by_row, sums
+        )
+        return np.asarray(sums.sum(axis=1))
 
     def wide(self, start: int, stop: int) -> Floats:
         (fitted, level, least, unit), values = (
@@ -169,11 +200,11 @@ def by_rows(fit: WorkingFit, root: Floats, sizes: FittedSizes | None = None) -> 
     level, least = sizes[1:] if sizes else (0, 0)
     sizing = sizes is not None, float(level), float(least), float(fit.dispersion) ** -0.5
     data: Any = map(np.ascontiguousarray, (fit.matrix.T, fit.residuals), (float, float))
-    own = _Pass(*data, factors, sizing, np.empty((2, n_chunks(n) * WIDTH)))  # type: ignore[call-arg]
+    own = _Pass(*data, factors, sizing, np.empty((2, _in_blocks(n))))  # type: ignore[call-arg]
     if p > _WIDE:
-        parts = [own.wide(*ends) for ends in parallel.cut(0, n, 16 * _ROWS)]
+        parts = [own.wide(*ends) for ends in parallel.cut(0, n, 4096)]
     else:
-        length = max(_TASK // factors.size // _ROWS, 1) * _ROWS
+        length = _in_blocks(max(_TASK // factors.size, 4096))
         tasks = parallel.run(own.narrow, parallel.cut(0, n, length), -(-n // length))
         # Outside the job, and so on our own threads: the rows are not worth sending elsewhere.
         parts = Context().run(list, tasks)

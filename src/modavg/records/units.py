@@ -24,7 +24,7 @@ from modavg.records.representatives import generic_direction, representatives
 
 # Past this many units, ν is found from the most influential and a sample of the rest. A unit adds
 # at most its squared leverage to Σ d², so that sets its chance to be chosen.
-MOST_UNITS = 4096
+_MOST_UNITS, _UNITS_PER_COLUMN = 4096, 256
 _TASK = 2**23  # multiplications
 _CHEAP = 2**15  # multiplications for one target's sum over pairs
 _SMALL_LEVERAGE = 0.03  # the sum over pairs is at most this share of ν's denominator
@@ -80,6 +80,12 @@ def _target_sums(
         store(result, 5 * lanes + at, mixed)
 
 
+def _chosen(places: Floats, leverages: Floats, p: int) -> tuple[Ints, Floats]:
+    """A target may rest on one unit in p, so the sample grows with p."""
+    count = _MOST_UNITS if len(places) <= _MOST_UNITS else _UNITS_PER_COLUMN * max(p, 4)
+    return representatives(places, leverages, min(count, _MOST_UNITS))
+
+
 @cache
 def _triangle(p: int) -> tuple[Ints, Ints, Floats]:
     j, k = np.tril_indices(p)
@@ -102,19 +108,19 @@ class Units:
 
     @classmethod
     def of_rows(cls, matrix: Floats, root: Floats, leverages: Floats, places: Floats) -> "Units":
-        chosen, counts = representatives(places, leverages, MOST_UNITS)
+        chosen, counts = _chosen(places, leverages, len(root))
         rows = times(root, matrix.T[:, chosen]).T
         return cls(rows, leverages[chosen], np.arange(1, len(chosen) + 1), counts)
 
     @classmethod
     def of_groups(cls, groups: UnitSums, root: Floats) -> "Units":
         rows, h, ends = groups.rows, groups.leverages, groups.ends
-        if len(ends) <= MOST_UNITS:
+        if len(ends) <= _MOST_UNITS:
             return cls(rows, h, ends, np.ones(len(ends)))
         sizes = np.diff(ends, prepend=0)
         c = np.einsum("ij,j->i", rows, generic_direction(root))
         keys, totals = np.add.reduceat([c * c * len(ends), h], ends - sizes, axis=1)
-        chosen, counts = representatives(keys / (1 + keys), totals, MOST_UNITS)
+        chosen, counts = _chosen(keys / (1 + keys), totals, len(root))
         own = np.cumsum(sizes[chosen])
         kept = np.arange(own[-1]) + np.repeat(ends[chosen] - own, sizes[chosen])
         return cls(rows[kept], h[kept], own, counts)
