@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -138,3 +139,74 @@ def test_no_method_is_called_95_percent_when_the_variance_is_wrong():
 def test_three_groups_are_too_few_for_a_guard():
     fit = ma.all_subsets("mpg ~ wt + hp + (1 | cyl)", ma.datasets.load("mtcars"))
     assert fit.interval("wt").widening == 1
+
+
+def many_rows(kind, n=9000):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"a": rng.lognormal(size=n), "b": rng.normal(size=n)})
+    if kind == "repeated":  # half the rows are copies of a few
+        data[: n // 2] = rng.integers(2, size=(n // 2, 2))
+    spread = 1 + 0.06 * data["a"] + 0.05 * (data["b"] > 1)
+    if kind == "counts":
+        return data.assign(y=rng.poisson(rng.gamma(60, 1 / 20, size=n))), {"family": "poisson"}
+    options = {"exclude": [("a", "b")]} if kind == "kept apart" else {}
+    return data.assign(y=0.02 * data["b"] + spread * rng.normal(size=n)), options
+
+
+@pytest.mark.parametrize("kind", ["distinct", "repeated", "counts", "kept apart"])
+def test_the_order_of_many_rows_moves_no_limit(kind):
+    data, options = many_rows(kind)
+    tables = []
+    for rows in (data, data.sample(frac=1, random_state=0), data.sort_values(["y", "a"])):
+        fit = ma.all_subsets("y ~ a + b", rows, **options)
+        tables.append(pd.concat([fit.coefficients(), fit.predict(data[-40:])]).to_numpy())
+    plain = pd.concat([fit.coefficients(robust=False), fit.predict(data[-40:], robust=False)])
+    assert (tables[0][:, 3] > plain["upper"] + 1e-3 * plain["std_error"]).sum() > 5
+    np.testing.assert_allclose(tables[1:], [tables[0]] * 2, rtol=1e-8, atol=1e-11)
+
+
+def test_the_order_of_many_groups_moves_no_df():
+    rng, n = np.random.default_rng(0), 15_000
+    x, units = np.c_[np.ones(n), rng.lognormal(size=(n, 2))], rng.integers(6000, size=n)
+    found = []
+    for rows, names in (
+        (np.arange(n), np.arange(6000)),
+        (rng.permutation(n), rng.permutation(6000)),
+    ):
+        fit = WorkingFit(
+            x[rows], x[rows, 1], 1.0, np.inf, names[units[rows]], sampling_weights=True
+        )
+        sandwich = Sandwich.of(fit)
+        found.append(sandwich.errors(sandwich.root).df)
+    np.testing.assert_allclose(*found, rtol=1e-8)
+
+
+@pytest.mark.parametrize(("n", "p"), [(9001, 3), (5000, 100)])
+def test_long_and_wide_fits_have_the_same_sandwich_and_trend(n, p):
+    rng = np.random.default_rng(p)
+    x = np.c_[np.ones(n), rng.lognormal(size=n), rng.normal(size=(n, p - 2))]
+    y, (q, r) = (1 + x[:, 1]) * rng.normal(size=n), np.linalg.qr(x)
+    e, c = y - q @ (q.T @ y), q @ np.linalg.inv(r).T
+    size = np.abs(e) / np.sqrt(1 - (q * q).sum(axis=1))
+    smooth = np.maximum(q @ (q.T @ size), 0.3 * size.mean())
+    smooth *= np.linalg.norm(size) / np.linalg.norm(smooth)
+    known = {"root": np.linalg.inv(r), "coefficients": c.T @ y, "normal_errors": True}
+    sandwich = Sandwich.of(WorkingFit(x, y, e @ e / (n - p), n - p, **known))
+    ours = sandwich.errors(sandwich.root)
+    np.testing.assert_allclose(ours.std_error, np.sqrt(size**2 @ c**2), rtol=1e-9)
+    np.testing.assert_allclose(ours.trend_ratio * ours.model_error, np.sqrt(smooth**2 @ c**2))
+    assert ours.trend_strength[1] == 1
+
+
+def test_skewed_errors_are_not_taken_for_a_wrong_variance():
+    rng, flagged = np.random.default_rng(0), np.zeros(2)
+    for _ in range(100):
+        data = pd.DataFrame(rng.normal(size=(150, 3))).add_prefix("x")
+        skewed, growing = (
+            rng.exponential(size=150),
+            rng.normal(size=150) * np.exp(0.45 * data["x0"]),
+        )
+        fits = (ma.all_subsets("y ~ .", data.assign(y=y)) for y in (skewed, growing))
+        flagged += [fit.fitted.checks.variance is not None for fit in fits]
+    assert flagged[0] <= 4
+    assert flagged[1] >= 70

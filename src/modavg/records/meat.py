@@ -36,6 +36,11 @@ def times(left: Floats, right: Floats) -> Floats:
     )
 
 
+def quadratic_form(matrix: Floats, b: Floats) -> Floats:
+    """For each column of b, of a matrix that is positive semidefinite."""
+    return np.asarray(np.maximum(np.einsum("ij,ij->j", times(matrix, b), b), 0))
+
+
 class FittedSizes(NamedTuple):
     """Sizes that stand in for the residuals' own: max(level + x·slopes, least)."""
 

@@ -13,7 +13,7 @@ from modavg.numerics.jit import kernel
 from modavg.numerics.lanes import pointer
 from modavg.numerics.shapes import require_shapes
 
-_MOST_CELLS = 2**16
+_MOST_CELLS = 2**17
 
 
 def generic_direction(columns: Floats) -> Floats:

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import special
 
 from modavg.arrays import Bools, Floats
-from modavg.records.meat import ALONE, by_rows, by_units, times
+from modavg.records.meat import ALONE, by_rows, by_units, quadratic_form, times
 from modavg.records.pivot import WorkingFit
 from modavg.records.quadratic.factor import factorise_rows
 from modavg.records.trend import HIGH_LEVERAGE, Trend, trend_of
@@ -82,7 +82,7 @@ class Sandwich:
             alone, h[h >= ALONE] = fit.matrix[h >= ALONE] @ root.T, 0
         if fit.normal_errors and highest > HIGH_LEVERAGE:
             trend = trend_of(fit, root, sums, len(alone))
-        rows = partial(Units.of_rows, fit.matrix, root, h, sums.places)
+        rows = partial(Units.of_rows, fit, root, sums, alone)
         return cls(fit, root, sums.meat, sums.powers, alone, rows, trend)
 
     @cached_property
@@ -102,7 +102,11 @@ class Sandwich:
         return times(self.root[:, : vectors.shape[1]], vectors.T)
 
     def errors(self, b: Floats) -> RobustErrors:
-        fit, length, found = self.fit, np.sqrt(_inner(b, b)), RobustErrors.quiet(b.shape[1])
+        fit, length, found = (
+            self.fit,
+            np.sqrt(np.einsum("ij,ij->j", b, b)),
+            RobustErrors.quiet(b.shape[1]),
+        )
         b = b / np.maximum(length, 1e-300)
         found.model_error[:] = length * math.sqrt(fit.dispersion)
         # The share of the variance that comes from rows with leverage 1 is taken on trust.
@@ -113,10 +117,10 @@ class Sandwich:
         tested = trusted < ALONE
         always = tested & fit.sampling_weights
         if self.trend is not None:
-            found.trend_ratio[:] = np.sqrt(_form(self.trend.meat, b) + trusted)
+            found.trend_ratio[:] = np.sqrt(quadratic_form(self.trend.meat, b) + trusted)
             found.trend_strength[tested & (found.trend_ratio > 1)] = self.trend.strength
             always |= found.trend_strength > 0
-        seen = _form(self.meat, b)
+        seen = quadratic_form(self.meat, b)
         found.ratio[:] = np.sqrt(seen + trusted)
         asked = np.flatnonzero((tested & (found.ratio > 1)) | always)
         if len(asked):
@@ -162,15 +166,6 @@ class Sandwich:
         second, third = sums[1] / max(count, 1) / mean**2, sums[2] / max(count, 1) / mean**3
         variance = max(second - 1, 2)
         return math.sqrt(variance / 2), max(third - 3 * second + 2, 8) / variance**1.5
-
-
-def _inner(a: Floats, b: Floats) -> Floats:
-    result: Floats = np.einsum("ij,ij->j", a, b)
-    return result
-
-
-def _form(meat: Floats, b: Floats) -> Floats:
-    return np.maximum(_inner(times(meat, b), b), 0)
 
 
 def _root_of_bread(fit: WorkingFit) -> Floats:

@@ -19,7 +19,8 @@ from modavg.numerics.jit import kernel
 from modavg.numerics.lanes import WIDTH, load, pointer, store
 from modavg.numerics.shapes import require_shapes
 from modavg.numerics.tiles import tiled
-from modavg.records.meat import UnitSums, times
+from modavg.records.meat import FittedSizes, RowSums, UnitSums, by_rows, quadratic_form, times
+from modavg.records.pivot import WorkingFit
 from modavg.records.representatives import generic_direction, representatives
 
 # Past this many units, ν is found from the most influential and a sample of the rest. A unit adds
@@ -50,7 +51,7 @@ def _target_sums(
     chunks, p, _ = targets.shape
     q, b, lanes = pointer(rows), pointer(targets), out.shape[1]
     for chunk in range(chunks):
-        first = second = third = trace = own = mixed = 0.0
+        second = third = trace = own = mixed = 0.0
         i = 0
         for unit in range(len(ends)):
             d = size = 0.0
@@ -63,21 +64,15 @@ def _target_sums(
                 size += square * pointer(odds)[i]
                 i += 1
             each = d * pointer(shares)[unit]
-            first, trace, own, mixed = (
-                first + d,
-                trace + size,
-                own + size * size,
-                mixed + each * size,
-            )
+            trace, own, mixed = trace + size, own + size * size, mixed + each * size
             square = each * d
             second, third = second + square, third + square * each
         result, at = pointer(out), chunk * WIDTH
-        store(result, at, first)
-        store(result, lanes + at, second)
-        store(result, 2 * lanes + at, third)
-        store(result, 3 * lanes + at, trace)
-        store(result, 4 * lanes + at, own)
-        store(result, 5 * lanes + at, mixed)
+        store(result, at, second)
+        store(result, lanes + at, third)
+        store(result, 2 * lanes + at, trace)
+        store(result, 3 * lanes + at, own)
+        store(result, 4 * lanes + at, mixed)
 
 
 def _chosen(places: Floats, leverages: Floats, p: int) -> tuple[Ints, Floats]:
@@ -100,6 +95,7 @@ class Units:
     leverages: Floats
     ends: Ints
     counts: Floats
+    gram: Floats  # Σ q q′ over all the rows, and not only those of the sample
 
     def __post_init__(self) -> None:
         height = int(self.ends[-1]) if len(self.ends) else 0
@@ -107,23 +103,27 @@ class Units:
         require_shapes(*zip((self.rows, self.leverages, self.counts), shapes, strict=True))
 
     @classmethod
-    def of_rows(cls, matrix: Floats, root: Floats, leverages: Floats, places: Floats) -> "Units":
-        chosen, counts = _chosen(places, leverages, len(root))
-        rows = times(root, matrix.T[:, chosen]).T
-        return cls(rows, leverages[chosen], np.arange(1, len(chosen) + 1), counts)
+    def of_rows(cls, fit: WorkingFit, root: Floats, sums: RowSums, alone: Floats) -> "Units":
+        h = sums.leverages
+        chosen, counts = _chosen(sums.places, h, len(root))
+        rows, gram = times(root, fit.matrix.T[:, chosen]).T, np.eye(len(root)) - alone.T @ alone
+        if abs(h.sum() + len(alone) - len(root)) > 1e-4:  # the root is not that of these rows
+            gram = by_rows(fit, root, FittedSizes(np.zeros(root.shape[1]), 1, 1)).meat
+        return cls(rows, h[chosen], np.arange(1, len(chosen) + 1), counts, gram)
 
     @classmethod
     def of_groups(cls, groups: UnitSums, root: Floats) -> "Units":
         rows, h, ends = groups.rows, groups.leverages, groups.ends
+        gram = times(rows.T, rows)
         if len(ends) <= _MOST_UNITS:
-            return cls(rows, h, ends, np.ones(len(ends)))
+            return cls(rows, h, ends, np.ones(len(ends)), gram)
         sizes = np.diff(ends, prepend=0)
         c = np.einsum("ij,j->i", rows, generic_direction(root))
         keys, totals = np.add.reduceat([c * c * len(ends), h], ends - sizes, axis=1)
         chosen, counts = _chosen(keys / (1 + keys), totals, len(root))
         own = np.cumsum(sizes[chosen])
         kept = np.arange(own[-1]) + np.repeat(ends[chosen] - own, sizes[chosen])
-        return cls(rows[kept], h[kept], own, counts)
+        return cls(rows[kept], h[kept], own, counts, gram)
 
     @cached_property
     def _roots_of_counts(self) -> Floats:
@@ -139,11 +139,12 @@ class Units:
     def sums(self, b: Floats) -> TargetSums:
         require_shapes((b, (self.rows.shape[1], b.shape[1])))
         step = max(_TASK // max(self.rows.size, 1) // WIDTH, 1) * WIDTH
+        first = quadratic_form(self.gram, b)
         if b.shape[1] <= step:
-            return TargetSums(*_some_sums(self._for_kernel, b))
+            return TargetSums(first, *_some_sums(self._for_kernel, b))
         tasks = [(self._for_kernel, b[:, slice(*cut)]) for cut in parallel.cut(0, b.shape[1], step)]
         with parallel.stage(0):
-            return TargetSums(*np.hstack(list(parallel.run(_some_sums, tasks, len(tasks)))))
+            return TargetSums(first, *np.hstack(list(parallel.run(_some_sums, tasks, len(tasks)))))
 
     def reciprocal_df(self, sums: TargetSums, pairs: Floats | None = None) -> Floats:
         """1/ν. Without `all_pairs` it takes a lower bound on that, which is |Σ v v′|².
@@ -191,6 +192,6 @@ class Units:
 
 def _some_sums(units: tuple[Floats, Floats, Ints, Floats], b: Floats) -> Floats:
     tile = tiled(b)
-    out = np.empty((len(TargetSums._fields), len(tile) * WIDTH))
+    out = np.empty((5, len(tile) * WIDTH))
     _target_sums(*units, tile, out)
     return out[:, : b.shape[1]]
