@@ -50,12 +50,18 @@ def _register(kind: type, layout: Any) -> None:
 
 
 def _broadcast(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_DOUBLES(ir.Undefined), value, ir.IntType(32)(0))
+    blank = ir.VectorType(value.type, WIDTH)(ir.Undefined)
+    first = builder.insert_element(blank, value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
 def _from_number(context: Any, builder: Any, source: Any, _: Any, value: Any) -> Any:
     return _broadcast(builder, context.cast(builder, value, source, types.float64))
+
+
+def _declare(function: Any, typer: Callable[..., Any], count: int) -> None:
+    fixed = (lambda a: typer(a), lambda a, b: typer(a, b), lambda a, b, c: typer(a, b, c))
+    extending.type_callable(function)(lambda _: fixed[count - 1])
 
 
 def _define(
@@ -68,8 +74,7 @@ def _define(
             return result(*arguments)
         return None
 
-    fixed = (lambda a: typer(a), lambda a, b: typer(a, b), lambda a, b, c: typer(a, b, c))
-    extending.type_callable(function)(lambda _: fixed[len(arguments) - 1])
+    _declare(function, typer, len(arguments))
     extending.lower_builtin(function, *arguments)(
         lambda context, builder, signature, values: emit(builder, *values)
     )
@@ -111,11 +116,32 @@ _define(min, LANES, (LANES, LANES), _extreme("<"))
 _define(max, LANES, (LANES, LANES), _extreme(">"))
 
 
+def _define_on_floats(emit: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    """By lane 0 of broadcast arguments. LLVM drops the others."""
+    plain = tuple(types.boolean if kind == _MASK else types.float64 for kind in arguments)
+
+    def typer(*given: Any) -> Any:
+        numbers = all(isinstance(kind, types.Number | types.Boolean) for kind in given)
+        return types.float64(*plain) if numbers else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = emit(builder, *(_broadcast(builder, value) for value in values))
+        return builder.extract_element(lanes, ir.IntType(32)(0))
+
+    _declare(emit, typer, len(plain))
+    extending.lower_builtin(emit, *plain)(lower)
+
+
 def _primitive(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Turn an emitter of LLVM instructions into a function that kernels can call."""
+    """Turn an emitter of LLVM instructions into a function that kernels can call.
+
+    One that gives lanes takes floats too, as a single lane.
+    """
 
     def decorate(emit: Callable[..., Any]) -> Any:
         _define(emit, result, arguments, emit)
+        if result == LANES:
+            _define_on_floats(emit, arguments)
         return emit
 
     return decorate
@@ -184,8 +210,17 @@ def pointer(_: Any, array: Any) -> Any:
 
 @_intrinsic
 def lanes_pointer(_: Any, array: Any) -> Any:
-    """A pointer whose elements are lanes, into an array from `tiles.scratch`."""
-    return _pointer_into(array, LANES)
+    """A pointer whose elements are lanes, into an array from `tiles.scratch`.
+
+    They are its last axis. A flat array has a single lane, and its elements are floats.
+    """
+    return _pointer_into(array, LANES if array.ndim > 1 else types.float64)
+
+
+@_intrinsic
+def lane_count(_: Any, array: Any) -> Any:
+    """Of an array that `lanes_pointer` takes."""
+    return types.intp(array), lambda *_: cgutils.intp_t(WIDTH if array.ndim > 1 else 1)
 
 
 @_intrinsic

@@ -1,69 +1,96 @@
-"""Products of blocks in the dense corner of L, which large crossed factors leave.
+"""The dense corner of L, which large crossed factors leave, factorised and inverted by LAPACK.
 
-The corner is cut into panels of PANEL columns. Within a panel the sparse loops do the work. Between
-panels it is a matrix product, whose blocks are copied so that they stay in the caches.
+Each lane's corner is copied to a square matrix and back. Lanes with the same θ and A, as spare
+lanes have, share that work.
 """
 
-from modavg.arrays import Floats, Ints
+import math
+
+import numpy as np
+
+from modavg.arrays import Floats
+from modavg.numerics import lapack
 from modavg.numerics.jit import inline, kernel
-from modavg.numerics.lanes import Lanes, Pointer, lanes_pointer, pointer
+from modavg.numerics.lanes import Pointer, lane_count, pointer
 
-PANEL = 48  # a multiple of 3, the side of the tile that fits in the registers
-BLOCK = PANEL * PANEL
-
-
-@kernel
-def _pack(starts: Ints, source: Floats, top: int, left: int, target: Floats, first: int) -> None:
-    """A block of the symmetric matrix that has this lower triangle, three rows side by side."""
-    cells, packed, at = lanes_pointer(source), lanes_pointer(target), pointer(starts)
-    for outer in range(PANEL):
-        for inner in range(PANEL):
-            i, k = (inner, outer) if top >= left else (outer, inner)
-            low, high = min(top + i, left + k), max(top + i, left + k)
-            value = cells[at[low] + high - low] if high < len(starts) - 1 else 0.0
-            packed[first + (i - i % 3) * PANEL + 3 * k + i % 3] = value
+FACTOR, INVERT = np.False_, np.True_  # Numba would compile anew for each literal
 
 
 @inline
-def _tile(packed: Pointer, a: int, b: int) -> tuple[Lanes, ...]:
-    """Three packed rows times three others, by columns."""
-    u0 = u1 = u2 = v0 = v1 = v2 = w0 = w1 = w2 = 0.0
-    for k in range(0, 3 * PANEL, 3):
-        a0, a1, a2 = packed[a + k], packed[a + k + 1], packed[a + k + 2]
-        b0, b1, b2 = packed[b + k], packed[b + k + 1], packed[b + k + 2]
-        u0, u1, u2 = u0 + a0 * b0, u1 + a1 * b0, u2 + a2 * b0
-        v0, v1, v2 = v0 + a0 * b1, v1 + a1 * b1, v2 + a2 * b1
-        w0, w1, w2 = w0 + a0 * b2, w1 + a1 * b2, w2 + a2 * b2
-    return u0, u1, u2, v0, v1, v2, w0, w1, w2
+def _agrees(lanes: Floats, lane: int) -> bool:
+    """Whether this lane is the same as the one before."""
+    cells, t = pointer(lanes), lane
+    while t < lanes.size and cells[t] == cells[t - 1]:
+        t += lane_count(lanes)
+    return bool(t >= lanes.size)
+
+
+@inline
+def _factorise(cells: Pointer, n: int) -> None:
+    """From M to L, with D⁻¹ on its diagonal. If M is indefinite, they are not numbers."""
+    sound = lapack.cholesky(cells, n)
+    for j in range(n):
+        per = 1 / cells[j * n + j] if sound else math.nan
+        cells[j * n + j] = per
+        for t in range(j * n + j, j * n + n):
+            cells[t] *= per
+
+
+@inline
+def _invert(cells: Pointer, n: int) -> None:
+    """From L, with weights on its diagonal, to L⁻ᵀ·diag(weights)·L⁻¹.
+
+    LAPACK's product takes every weight as positive. So the rows of L⁻¹ are also kept above the
+    diagonal, and one with a negative weight is then taken away twice.
+    """
+    weights = n * n
+    lapack.invert_unit_triangle(cells, n)
+    for k in range(n):
+        cells[weights + k], cells[k * n + k] = cells[k * n + k], 1.0
+        cells[weights + n + k] = math.sqrt(abs(cells[weights + k]))
+        for j in range(k * (cells[weights + k] < 0)):
+            cells[k * n + j] = cells[j * n + k]
+    for j in range(n):
+        for i in range(j, n):
+            cells[j * n + i] *= cells[weights + n + i]
+    lapack.square_triangle(cells, n)
+    for k in range(n):
+        for j in range((k + 1) * (cells[weights + k] < 0)):
+            times = 2 * cells[weights + k] * (cells[k * n + j] if j < k else 1.0)
+            for i in range(j, k):
+                cells[j * n + i] += times * cells[k * n + i]
+            cells[j * n + k] += times
 
 
 @kernel
-def subtract_products(
-    starts: Ints, target: Floats, lower: Floats, panel: int, span: tuple[int, int], work: Floats
+def solve_corner(
+    given: tuple[Floats, Floats],
+    source: Floats,
+    target: Floats,
+    square: Floats,
+    n: int,
+    invert: bool,
 ) -> None:
-    """target[i, j] −= Σ target[i, k]·lower[j, k], for j in the panel and k in the span.
-
-    Both matrices are read as symmetric. For the factor, the span lies before the panel, and the sum
-    is weighted by D. For the inverse it lies after the panel, and so do the rows.
-    """
-    cells, packed, at, q = (
-        lanes_pointer(target),
-        lanes_pointer(work),
-        pointer(starts),
-        len(starts) - 1,
-    )
-    for left in range(span[0], span[1], PANEL):
-        _pack(starts, lower, panel, left, work, BLOCK)
-        for k in range(PANEL if left < panel else 0):
-            pivot = 1.0 / cells[at[left + k]]
-            for j in range(PANEL):
-                packed[BLOCK + (j - j % 3) * PANEL + 3 * k + j % 3] *= pivot
-        for top in range(max(panel, span[0]), q, PANEL):
-            _pack(starts, target, top, left, work, 0)
-            for j in range(panel, min(panel + PANEL, q), 3):
-                for i in range(max(top, j), min(top + PANEL, q), 3):
-                    tile = _tile(packed, (i - top) * PANEL, BLOCK + (j - panel) * PANEL)
-                    for t in range(9):
-                        row, column = i + t % 3, j + t // 3
-                        if column <= row < q:
-                            cells[at[column] + row - column] -= tile[t]
+    """The last n columns of the target from the source's. `given` is θ and A, and the square has
+    two more columns."""
+    old, new, cells, width = pointer(source), pointer(target), pointer(square), lane_count(source)
+    first, lane = source.size - n * (n + 1) // 2 * width, 0
+    while n and lane < width:
+        stop = lane + 1
+        while stop < width and _agrees(given[0], stop) and _agrees(given[1], stop):
+            stop += 1
+        t = first
+        for j in range(n):
+            for i in range(j * n + j, j * n + n):
+                cells[i], t = old[t + lane], t + width
+        if invert:
+            _invert(cells, n)
+        else:
+            _factorise(cells, n)
+        t = first
+        for j in range(n):
+            for i in range(j * n + j, j * n + n):
+                for other in range(t + lane, t + stop):
+                    new[other] = cells[i]
+                t += width
+        lane = stop

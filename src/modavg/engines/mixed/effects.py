@@ -8,6 +8,7 @@ L as sparse as A, and crossing leaves it one dense corner.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -15,11 +16,12 @@ import numpy as np
 from scipy import sparse
 
 from modavg.arrays import Floats, Ints
-from modavg.engines.mixed.corner import PANEL
 from modavg.errors import ModavgError
 from modavg.numerics.jit import kernel
 
 _MOST_ENTRIES = 5_000_000  # of L; each takes 256 bytes in each thread
+_LAPACK_GAIN = 25  # how many of its operations take as long as one in the sparse loops
+_LEAST_CORNER = 100  # columns, for LAPACK to be quicker than the sparse loops
 
 
 class EffectBlock(NamedTuple):
@@ -41,10 +43,8 @@ class EffectPattern(NamedTuple):
     starts: Ints  # of L's columns
     rows: Ints  # of L's entries
     link_starts: Ints  # of L's rows, in `links`
-    links: (
-        Ints  # (·, 2): position and column, of each entry left of the diagonal not between panels
-    )
-    corner: int  # the first column that is in a panel
+    links: Ints  # (·, 2): position and column, of each entry left of the diagonal and the corner
+    corner: int  # the first column of the dense corner
     prior: Floats  # the diagonal of M at θ = 0
     products: Ints  # (·, 4): M[i] gains A[j]·θ[k]·θ[l]
     loadings: Ints  # (·, 3): Λ[i, j] is θ[k]
@@ -72,6 +72,12 @@ class Effects:
         """About the multiplications of a factorisation."""
         heights = np.diff(self.pattern.starts)
         return int(heights @ heights) // 2 + len(self.pattern.products) + 20 * self.count
+
+    @cached_property
+    def mostly_corner(self) -> bool:
+        """Whether LAPACK takes so much of the time that lanes would add only to the memory."""
+        heights = np.diff(self.pattern.starts)[: self.pattern.corner]
+        return bool((self.count - self.pattern.corner) ** 3 > _LAPACK_GAIN * (heights @ heights))
 
     def by_block(self, vectors: Floats) -> list[Floats]:
         """Rows with an entry for each column of Z, as arrays of (rows, groups, width)."""
@@ -125,8 +131,16 @@ def _trace_fill(cells: Ints, parents: Ints, marks: Ints, ends: Ints, rows: Ints)
     return total
 
 
-def _factor_rows(cells: Ints, count: int) -> tuple[Ints, Ints]:
-    """Where L's columns start, and the rows of its entries."""
+def _corner(heights: Ints) -> int:
+    """The column from which it is quickest to take L as dense, zeros and all."""
+    sizes, before = np.arange(len(heights), -1.0, -1), np.r_[0.0, heights]
+    work = _LAPACK_GAIN * np.cumsum(before**2) + sizes**3
+    fits = np.cumsum(before) + sizes * (sizes + 1) / 2 <= _MOST_ENTRIES + len(heights)
+    return int(np.where(fits & (sizes >= _LEAST_CORNER) | (sizes == 0), work, np.inf).argmin())
+
+
+def _factor_rows(cells: Ints, count: int) -> tuple[Ints, Ints, int]:
+    """Where L's columns start, the rows of its entries, and its corner."""
     cells, heights = cells[np.argsort(cells[:, 0], kind="stable")], np.ones(count, dtype=np.int64)
     parents, marks = np.full((2, count), count)
     if _trace_fill(cells, parents, marks, heights, heights[:0]) > _MOST_ENTRIES:
@@ -135,9 +149,12 @@ def _factor_rows(cells: Ints, count: int) -> tuple[Ints, Ints]:
             f"{_MOST_ENTRIES:,} entries.",
             "Beside the largest grouping factor, use crossed ones with under 3,000 effects in all.",
         )
+    corner = _corner(heights)
+    heights[corner:] = np.arange(count - corner, 0, -1)
     starts, rows = np.r_[0, np.cumsum(heights)], np.repeat(np.arange(count), heights)
     _trace_fill(cells, parents, np.full(count, count), starts[:-1] + 1, rows)
-    return starts, rows
+    rows[starts[corner] :] = corner + np.triu_indices(count - corner)[1]
+    return starts, rows, corner
 
 
 class _Meeting(NamedTuple):
@@ -200,13 +217,9 @@ def _stacked(parts: Iterable[Ints], width: int) -> Ints:
 
 def _pattern(cells: Ints, meetings: list[_Meeting], prior: Floats, loadings: Ints) -> EffectPattern:
     count = len(prior)
-    starts, rows = _factor_rows(cells, count)
-    heights = np.diff(starts)
-    columns = np.repeat(np.arange(count), heights)
-    dense = int(np.sum(heights == count - np.arange(count)))
-    corner = count - dense * (dense > 2 * PANEL)
-    apart = (columns >= corner) & ((rows - corner) // PANEL > (columns - corner) // PANEL)
-    linked = np.flatnonzero((rows > columns) & ~apart)
+    starts, rows, corner = _factor_rows(cells, count)
+    columns = np.repeat(np.arange(count), np.diff(starts))
+    linked = np.flatnonzero((rows > columns) & (columns < corner))
     linked = linked[np.argsort(rows[linked], kind="stable")]
     links = np.searchsorted(rows[linked], np.arange(count + 1)), np.c_[linked, columns[linked]]
     keys = columns * count + rows

@@ -16,8 +16,8 @@ from modavg.engines.mixed import sparse
 from modavg.engines.mixed.effects import EffectPattern
 from modavg.engines.mixed.sparse import FactorWork, clear, combine, dot, gather, scatter
 from modavg.numerics.elementary import log
-from modavg.numerics.jit import kernel
-from modavg.numerics.lanes import WIDTH, lanes_pointer, pointer, sqrt, where
+from modavg.numerics.jit import inline, kernel
+from modavg.numerics.lanes import lane_count, lanes_pointer, pointer, sqrt, where
 
 
 class CrossProducts(NamedTuple):
@@ -39,10 +39,11 @@ class NormalWork(NamedTuple):
     modes: Floats  # u
     effects: Floats  # b
     score: Floats  # Z′W(Xβ + Zb − y)
+    slope: Floats  # in θ, followed by the loss
 
     @staticmethod
-    def sizes(q: int, p: int) -> list[int]:
-        return [q + 3 * p + 2, (q + 3) * (p + 1), (p + 1) ** 2, p + 1, p * p + p, q, q, q]
+    def sizes(q: int, p: int, k: int) -> list[int]:
+        return [q + 3 * p + 2, (q + 3) * (p + 1), (p + 1) ** 2, p + 1, p * p + p, q, q, q, k + 1]
 
 
 @kernel
@@ -143,7 +144,19 @@ def _add_residual_slope(
     precision = data.df / beta[p]
     for i in range(q):
         score[i] *= precision
-    combine(pattern.loadings, 2, w.score, w.modes, shared.slope)
+    for j in range(len(w.slope)):
+        lanes_pointer(w.slope)[j] = lanes_pointer(shared.slope)[j]
+    combine(pattern.loadings, 2, w.score, w.modes, w.slope)
+
+
+@inline
+def _repeats(thetas: Floats, first: int, width: int) -> bool:
+    """Whether each lane has the θ that it had, as when fits set out from one start."""
+    cells, back = pointer(thetas), width * thetas.shape[1]
+    same = first > 0
+    for t in range(first * thetas.shape[1], min(first + width, len(thetas)) * thetas.shape[1]):
+        same = same and cells[t] == cells[t - back]
+    return same
 
 
 @kernel
@@ -155,25 +168,27 @@ def normal_losses(
     given: tuple[Floats, Ints, Floats, Ints],
     out: tuple[Floats, Floats, Floats, Floats],
 ) -> None:
-    """For the chosen θ and cases: the slope, followed by the loss; and if there is room for them,
-    β followed by RSS, the root and u."""
+    """For the chosen θ and cases: the slope, followed by the loss. If there is room for them, β
+    followed by RSS, the root and u take the place of the slope."""
     (thetas, order, cases, fits), (slopes, betas, roots, modes) = given, out
     (q, p), entries = data.mixed.shape, lanes_pointer(shared.entries)
     for j in range(len(data.entries)):
         entries[j] = data.entries[j]
-    for first in range(0, len(fits), WIDTH):
-        gather(thetas, order, first, shared.theta)
+    for first in range(0, len(fits), lane_count(w.case)):
+        if not _repeats(thetas, first, lane_count(w.case)):
+            gather(thetas, order, first, shared.theta)
+            sparse.factorise(pattern, shared)
+            if not len(betas):
+                sparse.differentiate(pattern, shared)
         gather(cases, fits, first, w.case)
-        sparse.factorise(pattern, shared)
         _whiten(pattern, data, shared, w)
         _regress(q, p, w)
-        sparse.differentiate(pattern, shared)
         _add_residual_slope(pattern, data, shared, w)
         rss, pivots = lanes_pointer(w.beta)[p], lanes_pointer(shared.pivots)
         loss = 0.5 * (sparse.log_determinant(pivots, q) + data.df * log(rss))
         sound = where(sparse.below(pattern, pivots, 0.0) > 0.0, 0.0, rss) > 0.0
-        lanes_pointer(shared.slope)[thetas.shape[1] - 1] = where(sound, loss, math.inf)
-        scatter(shared.slope, first, slopes)
+        lanes_pointer(w.slope)[thetas.shape[1] - 1] = where(sound, loss, math.inf)
+        scatter(w.slope, first, slopes)
         if len(betas):
             _invert(p, w.gram, w.root)
             scatter(w.beta, first, betas)

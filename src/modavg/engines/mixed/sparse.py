@@ -4,17 +4,15 @@ The symbols are those of `effects`. Every lane has the same pattern, so the loop
 scalar sparse solver. Vectors are pointers to lanes. D's reciprocal is kept in L's diagonal.
 """
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-import numpy as np
-
 from modavg.arrays import Floats, Ints
-from modavg.engines.mixed.corner import BLOCK, PANEL, subtract_products
+from modavg.engines.mixed.corner import FACTOR, INVERT, solve_corner
 from modavg.engines.mixed.effects import EffectPattern
 from modavg.numerics.elementary import log
 from modavg.numerics.jit import inline, kernel
-from modavg.numerics.lanes import WIDTH, Lanes, Pointer, lanes_pointer, pointer, where
+from modavg.numerics.lanes import WIDTH, Lanes, Pointer, lane_count, lanes_pointer, pointer, where
 from modavg.numerics.tiles import scratch
 
 
@@ -29,19 +27,21 @@ class FactorWork(NamedTuple):
     inverse: Floats  # M⁻¹, where L has entries
     column: Floats  # one of them, scattered
     pivots: Floats  # D
-    blocks: Floats  # for the corner
+    square: Floats  # one lane's corner
 
     @staticmethod
-    def sizes(pattern: EffectPattern, n_theta: int, n_entries: int) -> list[int]:
+    def sizes(
+        pattern: EffectPattern, n_theta: int, n_entries: int, width: int = WIDTH
+    ) -> list[int]:
         pairs = n_theta + 1, n_entries, len(pattern.rows), len(pattern.prior)
-        blocks = 2 * BLOCK * (pattern.corner < len(pattern.prior))
-        return [*(size for size in pairs for _ in range(2)), blocks]
+        dense = len(pattern.prior) - pattern.corner
+        return [*(size for size in pairs for _ in range(2)), -(-dense * (dense + 2) // width)]
 
 
-def lanes_arrays(sizes: list[int]) -> list[Floats]:
-    """This thread's scratch, cut into arrays of so many lanes."""
-    ends = (WIDTH * np.cumsum([0, *sizes])).tolist()
-    whole = scratch("mixed", ends[-1])
+def lanes_arrays(sizes: list[int], width: int = WIDTH) -> list[Floats]:
+    """This thread's scratch, cut into arrays of so many lanes. The width is WIDTH or 1."""
+    ends = [0, *accumulate(sizes)]
+    whole = scratch("mixed", ends[-1], *[width] * (width > 1))
     return [whole[start:stop] for start, stop in pairwise(ends)]
 
 
@@ -49,25 +49,25 @@ def lanes_arrays(sizes: list[int]) -> list[Floats]:
 def gather(source: Floats, rows: Ints, first: int, target: Floats) -> None:
     """Give each lane one of source[rows[first:]]. Spare lanes repeat the last."""
     width, cells, lanes = source.shape[1], pointer(source), pointer(target)
-    for lane in range(WIDTH):
+    for lane in range(lane_count(target)):
         start = rows[min(first + lane, len(rows) - 1)] * width
         for j in range(width):
-            lanes[j * WIDTH + lane] = cells[start + j]
+            lanes[j * lane_count(target) + lane] = cells[start + j]
 
 
 @kernel
 def scatter(source: Floats, first: int, target: Floats) -> None:
     """Write the lanes to target[first:], as far as it goes."""
     width, cells, lanes = target.shape[1], pointer(target), pointer(source)
-    for lane in range(min(WIDTH, len(target) - first)):
+    for lane in range(min(lane_count(source), len(target) - first)):
         for j in range(width):
-            cells[(first + lane) * width + j] = lanes[j * WIDTH + lane]
+            cells[(first + lane) * width + j] = lanes[j * lane_count(source) + lane]
 
 
 @kernel
 def clear(lanes: Floats) -> None:
     cells = pointer(lanes)
-    for j in range(len(lanes)):
+    for j in range(lanes.size):
         cells[j] = 0.0
 
 
@@ -91,9 +91,6 @@ def factorise(pattern: EffectPattern, work: FactorWork) -> None:
     for t in range(0, pattern.products.size, 4):
         lower[terms[t]] += entries[terms[t + 1]] * theta[terms[t + 2]] * theta[terms[t + 3]]
     for j in range(len(pattern.prior)):
-        if j > pattern.corner and (j - pattern.corner) % PANEL == 0:
-            span = pattern.corner, j
-            subtract_products(pattern.starts, work.lower, work.lower, j, span, work.blocks)
         for t in range(starts[j], starts[j + 1]):
             column[rows[t]] = lower[t]
         for link in range(link_starts[j], link_starts[j + 1]):
@@ -103,8 +100,14 @@ def factorise(pattern: EffectPattern, work: FactorWork) -> None:
                 column[rows[t]] -= lower[t] * times
         pivots[j] = column[j] + pattern.prior[j]
         lower[starts[j]] = per = 1.0 / pivots[j]
+        if j >= pattern.corner:
+            lower[starts[j]], per = pivots[j], 1.0
         for t in range(starts[j] + 1, starts[j + 1]):
             lower[t] = column[rows[t]] * per
+    dense = len(pattern.prior) - pattern.corner
+    solve_corner((work.theta, work.entries), work.lower, work.lower, work.square, dense, FACTOR)
+    for j in range(pattern.corner, len(pattern.prior)):
+        pivots[j] = 1.0 / lower[starts[j]]
 
 
 @inline
@@ -170,15 +173,14 @@ def differentiate(pattern: EffectPattern, work: FactorWork) -> None:
     column, link_starts = lanes_pointer(work.column), pointer(pattern.link_starts)
     starts, rows, links = pointer(pattern.starts), pointer(pattern.rows), pointer(pattern.links)
     clear(work.inverse)
+    dense = len(pattern.prior) - pattern.corner
+    solve_corner((work.theta, work.entries), work.lower, work.inverse, work.square, dense, INVERT)
     for k in range(len(pattern.prior) - 1, -1, -1):  # M⁻¹ = D⁻¹L⁻¹ + (I − L′)M⁻¹
-        if k > pattern.corner and (k + 1 - pattern.corner) % PANEL == 0:
-            panel, span = k + 1 - PANEL, (k + 1, len(pattern.prior))
-            subtract_products(pattern.starts, work.inverse, work.lower, panel, span, work.blocks)
         diagonal = lower[starts[k]]
         for t in range(starts[k] + 1, starts[k + 1]):
             column[rows[t]] = inverse[t]
             diagonal -= lower[t] * inverse[t]
-        inverse[starts[k]] = diagonal
+        inverse[starts[k]] = diagonal = diagonal if k < pattern.corner else inverse[starts[k]]
         for link in range(link_starts[k], link_starts[k + 1]):
             place = links[2 * link]
             times = lower[place]
