@@ -1,27 +1,70 @@
-"""The command line, each run in a new process."""
+"""The command line, each run in a new process, beside an R script that does the same with MuMIn."""
 
 import os
 import tempfile
 from pathlib import Path
 
+from calls import KINDS, SIZES, survey
 from harness import Row
 from inputs import table
-from peers import process
+from peers import RSCRIPT, process
 
-from modavg import datasets
-
-DATA = Path(datasets.__file__).parent
-FACTORIAL = [
-    "body_mass_g ~ species * sex + flipper_length_mm + island",
-    *("--means", "species", "by=sex", "--contrasts", "species", "by=sex"),
-    *("--slopes", "flipper_length_mm"),
-]
-MIXED = ["ticks ~ height * factor(year) + (1 | location/brood)", "--family", "nbinom2"]
+EMMEANS = (
+    'library(emmeans); grid <- emmeans(avg, "f", data = data); confint(grid); confint(pairs(grid));'
+    'confint(emtrends(avg, "f", "x0", data = data))'
+)
+PLOTS = (
+    "png(tempfile(), 1200, 800); plot(avg); plot(ranked);"
+    "plot(fitted(global), residuals(global)); dev.off()"
+)
+TABLES = "--means", "f", "--contrasts", "f", "--slopes", "x0", "by=f"
 IMPORTS = "importing pandas and Numba"
 
 
 def modavg(*arguments, **options):
     return process("-m", "modavg", *arguments, **options)
+
+
+def fits(folder):
+    """Each job's kind of model, its options, and what R does after it has averaged."""
+    new = folder / "new.csv"
+    predict = f'predict(avg, read.csv("{new}"), se.fit = TRUE)'
+    return {
+        "": ("linear", [], ""),
+        " --family nbinom2": ("negative binomial", [], ""),
+        " --family nbinom2 --zero-inflation, (1 \\| site)": ("zero-inflated, mixed", [], ""),
+        " --means --contrasts --slopes": ("linear", TABLES, EMMEANS),
+        " --predict --observation": ("linear", ["--predict", new, "--observation"], predict),
+        " --json --csv": ("linear", ["--json", "--csv", folder], "write.csv(ranked, tempfile())"),
+        " --report --figures": (
+            "linear",
+            ["--report", folder / "report.html", "--figures", folder],
+            PLOTS,
+        ),
+    }
+
+
+def beside_r(size, folder):
+    """On the tables of the group `calls`."""
+    n, rows, numbers = SIZES[size]
+    for label, (name, options, then) in fits(folder).items():
+        kind, path = KINDS[name], folder / "data.csv"
+        data = survey(n, numbers[list(KINDS).index(name)], kind)
+        data.to_csv(path, index=False)
+        data[:rows].to_csv(folder / "new.csv", index=False)
+        formula = f"y ~ {' + '.join(data.columns[:-2])}{kind.random}"
+        model = [f"--{key.replace('_', '-')}={value}" for key, value in kind.options.items()]
+        ours = modavg("fit", path, formula, *model, *options)
+        script = (
+            f"library(MuMIn); library({kind.package}); options(na.action = na.fail);"
+            f'data <- read.csv("{path}"); global <- {kind.fitter.format(formula)};'
+            "fits <- lapply(dredge(global, evaluate = FALSE), eval, globalenv());"
+            "ranked <- model.sel(fits); avg <- model.avg(fits); ranked; summary(avg);"
+            f"confint(avg, full = TRUE); {then}"
+        )
+        theirs = process("-e", script, repeats=3 if size == "small" else 1, program=RSCRIPT)
+        memory = f"{ours[1]:.0f} MB against {theirs[1]:.0f}"
+        yield Row(f"`modavg fit{label}`, {size}", ours[0], "Rscript", theirs[0], None, memory)
 
 
 def run():
@@ -34,29 +77,16 @@ def run():
         )
         yield Row("`modavg demo`", modavg("demo", repeats=5)[0], IMPORTS, floor, 1 / 4)
 
-        small, counts, large = (folder / f"{name}.csv" for name in ("small", "counts", "large"))
-        table(60, 8).to_csv(small, index=False)
-        table(200, 8, "poisson").to_csv(counts, index=False)
-        penguins, ticks = (DATA / f"{name}.csv" for name in ("penguins", "grouseticks"))
-        fit = ("fit", small, "y ~ .", "--at", "x0=1")
         for label, arguments in {
             "--help": ["--help"],
             "pair": ["pair", "--m", "44", "--p", "16", "--rho", "0.9599", "--method", "mata"],
-            "fit": fit,
-            "fit --family poisson": ["fit", counts, "y ~ .", "--family", "poisson"],
-            "fit --audit": [*fit, "--audit"],
-            "fit --report": [*fit, "--report", folder / "report.html"],
-            "fit --means --contrasts --slopes": ["fit", penguins, *FACTORIAL],
-            "fit --means --contrasts --slopes --figures": [
-                *("fit", penguins, *FACTORIAL),
-                *("--figures", folder / "figures"),
-            ],
-            "fit --predict --observation": [*fit[:3], "--predict", small, "--observation"],
-            "fit --family nbinom2, nested random effects": ["fit", ticks, *MIXED],
         }.items():
             seconds, megabytes = modavg(*arguments)
             yield Row(f"`modavg {label}`", seconds, IMPORTS, floor, None, f"{megabytes:.0f} MB")
+        for size in SIZES:
+            yield from beside_r(size, folder)
 
+        large = folder / "large.csv"
         table(10**6, 19).to_csv(large, index=False, float_format="%.6g")
         theirs = process("-c", f"import pandas; pandas.read_csv({str(large)!r})", repeats=9)
         ours = modavg("fit", large, "y ~ .", repeats=9)

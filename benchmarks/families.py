@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from family_coverage import MODELS, Model, plain
 from harness import timed
-from mixed import beside_mumin, mumin, sample_of
+from mixed import beside_mumin, sample_of
+from peers import in_r
 from scipy import special
 
 import modavg as ma
@@ -57,6 +58,6 @@ def run(n=600, predictors=10, sampled=3):
                 f"{model.label}{', one factor' * bool(groups)}: n = {n}, {2**predictors:,} models"
             )
             rows.append((label, 100, *contest(model, n, predictors, groups, sampled)))
-    peers = mumin([row[-1] for row in rows])
+    peers = in_r("mixed.R", [row[-1] for row in rows])
     for (label, target, seconds, logliks, _), peer in zip(rows, peers, strict=True):
         yield beside_mumin(label, seconds, logliks, peer, target)
