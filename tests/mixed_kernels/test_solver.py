@@ -105,7 +105,7 @@ def test_a_fit_is_the_dense_maximum_and_has_its_standard_errors(family, random):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
-def test_a_dense_corner(family):
+def test_a_dense_corner_of_several_panels(family):
     data = table(family, n=1100, groups=130, others=120)
     design, problem, fit = solved("y ~ a + (1 | g) + (1 | h)", data, family)
     assert effects.analyse(problem.surface.blocks, 1100).pattern.corner < 150

@@ -22,7 +22,7 @@ from modavg.numerics import lanes, pointers
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Fused multiply-adds are allowed; reordering and ignoring infinities are not.
-OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 if numba.config.DISABLE_JIT:
     raise ModavgError(
@@ -106,7 +106,7 @@ def _off_the_main_thread(compile_for: Callable[..., Any], *arguments: Any) -> An
 def kernel(function: F) -> F:
     """Compile on first call, release the GIL, and keep the result on disk where there is room."""
     name = function.__qualname__
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **OPTIONS)(function)
     compiled._compile_for_args = partial(_off_the_main_thread, compiled._compile_for_args)
     function.__qualname__ = f"{name}_{_fingerprint(function.__globals__):x}"
     with suppress(RuntimeError):  # no folder is writable: compile in each process

@@ -69,7 +69,7 @@ def solve_corner(
     target: Floats,
     square: Floats,
     n: int,
-    invert: bool,
+    invert: np.bool,
 ) -> None:
     """The last n columns of the target from the source's. `given` is θ and A, and the square has
     two more columns."""
