@@ -68,6 +68,17 @@ def laplace(design, family, beta, covariances, constants):
     raise AssertionError("The modes did not converge.")
 
 
+def inflated_poisson(design, point):
+    """By quadrature over one term's two effects. `point` is β, the logit of π, and Λ by rows."""
+    (term,), y, axis = design.random_terms, design.response[:, None], np.linspace(-4.5, 4.5, 61)
+    u, (*beta, logit, a, b, c) = np.reshape(np.meshgrid(axis, axis), (2, -1)), point
+    eta = _fixed(design, beta)[:, None] + term.matrix @ [[a, 0], [b, c]] @ u
+    counts = y * eta - np.exp(eta) - special.gammaln(y + 1)
+    rows = np.where(y == 0, np.logaddexp(logit, counts), counts) - np.logaddexp(0, logit)
+    groups = np.eye(len(term.levels))[:, term.codes] @ rows
+    return special.logsumexp(groups + special.log_softmax(-np.sum(u**2, 0) / 2), axis=1).sum()
+
+
 def derivatives(function, point, steps):
     """The gradient and the Hessian, by central differences."""
     moves = np.diag(steps)

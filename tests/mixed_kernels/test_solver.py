@@ -330,7 +330,7 @@ def test_arrays_of_the_wrong_shape_reach_no_kernel():
         {"start": replace(whole, modes=np.zeros((1, 3)))},
         {"start": replace(whole, point=np.zeros((1, 2)))},
     ):
-        with pytest.raises((ValueError, IndexError)):
+        with pytest.raises((RuntimeError, ValueError, IndexError)):
             problem.fit(**{"columns": held, "start": whole} | wrong)
 
 

@@ -46,7 +46,7 @@ def _why_no_global(design: Design, linear: bool, holdings: Holdings) -> ModavgEr
             if tree.largest == len(span) or not factor.rows[:, -1].any():
                 raise obstacle
         elif obstacle:
-            columns = holdings.held(np.arange(space.n_models))[0][:, own]
+            columns = holdings.held(np.arange(space.n_models)).columns[:, own]
             setup.require_full_rank(factor, map(np.flatnonzero, np.unique(columns, axis=0)))
         found = found or obstacle
     return found
@@ -65,7 +65,7 @@ def _random_structures(holdings: Holdings) -> Bools:
     """The sets of random terms that candidates hold. Only listed candidates can differ."""
     differ = (holdings.random_owners < holdings.space.n_terms).any()
     ranks = np.arange(holdings.space.n_models if differ else 1)
-    return np.unique(holdings.held(ranks)[1], axis=0)
+    return np.unique(holdings.held(ranks).terms, axis=0)
 
 
 def _global_model(

@@ -9,7 +9,7 @@ import numpy as np
 from modavg.arrays import Bools, Floats, Ints
 from modavg.criteria import Weighting
 from modavg.design import Design
-from modavg.engines.mixed.fits import FAILED, MixedFits
+from modavg.engines.mixed.fits import FAILED, Contents, MixedFits, sources
 from modavg.engines.mixed.problem import MixedProblem
 from modavg.engines.mixed.specification import parameters_of
 from modavg.engines.profiles import signed_root, worth_refitting
@@ -38,10 +38,12 @@ class Holdings(NamedTuple):
         random = [count if term.term is None else term.term for term in design.random_terms]
         return cls(space, design.column_owners, np.array(random, dtype=np.int64))
 
-    def held(self, ranks: Ints) -> tuple[Bools, Bools]:
-        """The columns and the random terms of these candidates."""
+    def held(self, ranks: Ints) -> Contents:
         members = np.c_[self.space.members(ranks), np.ones(len(ranks), dtype=bool)]
-        return members[:, self.column_owners], members[:, self.random_owners]
+        return Contents(members[:, self.column_owners], members[:, self.random_owners])
+
+    def of_one(self, rank: int) -> Contents:
+        return Contents._make(own[0] for own in self.held(np.array([rank])))
 
 
 @kernel
@@ -95,6 +97,10 @@ class KeptFits(NamedTuple):
     fits: MixedFits  # without their roots, which `estimates` has in less room
     estimates: ModelEstimates
 
+    @classmethod
+    def of(cls, fits: MixedFits, columns: Bools) -> "KeptFits":
+        return cls(replace(fits, root=fits.root[:, :0].copy()), estimates_of(fits, columns))
+
 
 @dataclass(frozen=True, eq=False)
 class MixedCandidates(FitStore):
@@ -122,9 +128,7 @@ class MixedCandidates(FitStore):
         replaced = np.flatnonzero(np.isin(ranks, list(self.better)))
         if not len(replaced):
             return fits
-        source = np.arange(len(ranks))
-        source[replaced] = len(ranks) + np.arange(len(replaced))
-        return MixedFits.joined([fits, *(self.better[r] for r in ranks[replaced])]).take(source)
+        return fits.replaced(replaced, MixedFits.joined([self.better[r] for r in ranks[replaced]]))
 
     def fits(self, ranks: Ints) -> MixedFits:
         """These candidates' fits, perhaps without their roots."""
@@ -137,7 +141,7 @@ class MixedCandidates(FitStore):
         if self.kept is not None:
             return self.kept.estimates.take(slice(start, stop))
         ranks = np.arange(start, stop)
-        return estimates_of(self.refitted(ranks), self.holdings.held(ranks)[0])
+        return estimates_of(self.refitted(ranks), self.holdings.held(ranks).columns)
 
     def signed_roots(
         self, start: int, stop: int, columns: Floats, block: Block, trial: Floats
@@ -146,7 +150,7 @@ class MixedCandidates(FitStore):
         roots, models, lanes = self.to_profile(block, trial, columns.shape[1])
         if len(models):
             held, own = self.holdings.held(ranks[models]), self.fits(ranks).take(models)
-            vectors = columns[1 : 1 + held[0].shape[1], lanes].T
+            vectors = columns[1 : 1 + held.columns.shape[1], lanes].T
             constraint = vectors, trial[lanes] - columns[0, lanes]
             fits = self.problem.fit(*held, start=own, constraint=constraint)
             roots[models, lanes] = signed(own.loglik - fits.loglik, roots[models, lanes])
@@ -169,10 +173,8 @@ def _task(
 ) -> tuple[Outcomes, KeptFits | None]:
     ranks = np.arange(start, stop)
     fits = candidates.refitted(ranks)
-    if not keep:
-        return Outcomes.of(fits), None
-    estimates = estimates_of(fits, candidates.holdings.held(ranks)[0])
-    return Outcomes.of(fits), KeptFits(replace(fits, root=fits.root[:, :0].copy()), estimates)
+    kept = KeptFits.of(fits, candidates.holdings.held(ranks).columns) if keep else None
+    return Outcomes.of(fits), kept
 
 
 def _joined(parts: list[ModelEstimates]) -> ModelEstimates:
@@ -212,11 +214,6 @@ def with_better(candidates: MixedCandidates, ranks: Ints, fits: MixedFits) -> Mi
     if candidates.kept is None:
         better = {rank: fits.take(np.array([i])) for i, rank in enumerate(ranks.tolist())}
         return replace(candidates, better={**candidates.better, **better})
-    source = np.arange(candidates.n_models)
-    source[ranks] = candidates.n_models + np.arange(len(ranks))
-    estimates = estimates_of(fits, candidates.holdings.held(ranks)[0])
-    every = MixedFits.joined([candidates.kept.fits, replace(fits, root=fits.root[:, :0])])
-    kept = KeptFits(
-        every.take(source), _joined([candidates.kept.estimates, estimates]).take(source)
-    )
-    return replace(candidates, kept=kept)
+    old, new = candidates.kept, KeptFits.of(fits, candidates.holdings.held(ranks).columns)
+    estimates = _joined([old.estimates, new.estimates]).take(sources(candidates.n_models, ranks))
+    return replace(candidates, kept=KeptFits(old.fits.replaced(ranks, new.fits), estimates))

@@ -10,6 +10,7 @@ import numpy as np
 from modavg.arrays import Bools, Floats, Ints
 from modavg.numerics.jit import kernel
 from modavg.numerics.lanes import pointer
+from modavg.numerics.shapes import require_shapes
 
 FLAT = 1e-6  # curvature below this is lost in the differences that measure it
 _SADDLE = 1e-5
@@ -47,8 +48,7 @@ def _invert(
 def inverse_roots(hessians: Floats, free: Bools) -> tuple[Floats, Bools]:
     """Upper triangular roots, and whether each Hessian is clearly positive definite."""
     m, size = free.shape
-    if hessians.shape != (m, size, size):
-        raise ValueError(f"Hessians of shape {hessians.shape} do not match {free.shape}.")
+    require_shapes((hessians, (m, size, size)))
     roots, sound = np.zeros((m, size, size)), np.ones(m, dtype=bool)
     work = np.empty(size * size), np.empty(size + 1, dtype=np.int64)
     _invert(np.ascontiguousarray(hessians), np.ascontiguousarray(free), roots, sound, *work)

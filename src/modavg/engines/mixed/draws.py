@@ -69,13 +69,6 @@ def _wald_records(model: GlobalModel, fit: MixedFits, target: LinearTargets) -> 
     return np.stack([untiled(tile)[:, 0] for tile in block.arrays[1:]])
 
 
-def _model_fits(
-    candidates: MixedCandidates, starts: MixedFits | None, y: Floats, which: Ints, ranks: Ints
-) -> MixedFits:
-    held = candidates.holdings.held(ranks)
-    return candidates.problem.fit(*held, start=starts, responses=y, which=which)
-
-
 def _global_refits(
     model: GlobalModel, target: LinearTargets, y: Floats
 ) -> tuple[MixedFits, Refits]:
@@ -90,9 +83,8 @@ def _global_refits(
     refused = np.array([form is None for form in forms])
     if refused.any():
         y = np.where(refused[:, None], specification.observed.values, y)
-        whole = MixedFits.joined([whole, model.fit]).take(
-            np.where(refused, count, np.arange(count))
-        )
+        lost = np.flatnonzero(refused)
+        whole = whole.replaced(lost, model.fit.take(0 * lost))
         forms = [_wald_records(model, model.fit, target) if f is None else f for f in forms]
     few = FewGroups(specification, whole, y)
     vector = np.r_[target.vectors[0], np.zeros(whole.constants.shape[1])]
@@ -113,8 +105,9 @@ def _refit(
     if model is not None:
         whole, refits = _global_refits(model, target, y)
     which, ranks = np.divmod(np.arange(count * models), models)
-    fits = _model_fits(candidates, candidates.start and whole, refits.responses, which, ranks)
-    estimates = estimates_of(fits, candidates.holdings.held(ranks)[0])
+    held, starts = candidates.holdings.held(ranks), candidates.start and whole
+    fits = candidates.problem.fit(*held, start=starts, responses=refits.responses, which=which)
+    estimates = estimates_of(fits, held.columns)
     records = np.c_[estimates.misfit, *estimates.of(target)].reshape(count, models, 3).mT
     refused = refits.refused | ~np.isfinite(records).all(axis=(1, 2))
     records = np.nan_to_num(records, nan=1.0, posinf=1.0, neginf=1.0)

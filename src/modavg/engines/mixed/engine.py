@@ -14,12 +14,13 @@ from modavg.design import Design
 from modavg.engines.draws import too_many_to_refit
 from modavg.engines.engine import About, Engine
 from modavg.engines.mixed import groups
-from modavg.engines.mixed.candidates import MixedCandidates
+from modavg.engines.mixed.candidates import Holdings, MixedCandidates
 from modavg.engines.mixed.description import REMARKS, describe
 from modavg.engines.mixed.draws import RefittedMixedDraws, refit, responses, truths
 from modavg.engines.mixed.fits import MixedFits
 from modavg.engines.mixed.focus import MixedMeans, focused
 from modavg.engines.mixed.global_model import GlobalModel
+from modavg.engines.mixed.pivot import FewGroups
 from modavg.engines.mixed.predictive import predictive_law
 from modavg.engines.mixed.r_squared import VarianceShares
 from modavg.engines.mixed.scores import working_fits
@@ -64,6 +65,10 @@ class MixedEngine(Engine):
     def store(self) -> MixedCandidates:
         return self.candidates
 
+    @property
+    def _holdings(self) -> Holdings:
+        return self.candidates.holdings
+
     def loglik(self, kind: Ints, misfit: Floats) -> Floats:
         return -misfit / 2
 
@@ -89,7 +94,13 @@ class MixedEngine(Engine):
     # Targets
 
     def forecast(self, rows: FutureRows) -> Forecast:
-        return Forecast(law=predictive_law(self._global("A new observation").few_groups, rows))
+        """The variances are the global model's, or else the best one's."""
+        if self.whole is not None:
+            return Forecast(law=predictive_law(self.whole.few_groups, rows))
+        best = int(self._log_weights.argmax())
+        fit, contents = self.candidates.refitted(np.array([best])), self._holdings.of_one(best)
+        few = FewGroups(self.specification, fit, contents=contents)
+        return Forecast(law=predictive_law(few, rows))
 
     @property
     def link(self) -> Scale | None:
@@ -112,7 +123,7 @@ class MixedEngine(Engine):
         return max(_TASK_COST // self.candidates.problem.per_task(2**20), 1)
 
     def records_of(self, source: Source, fit: GlobalFit | None) -> Records:
-        cost = 2 + len(self.candidates.holdings.column_owners) ** 2 // 100
+        cost = 2 + len(self._holdings.column_owners) ** 2 // 100
         if self.candidates.kept is None:
             cost += self._fit_cost // 16
         df = np.full(len(self.weighting.n_params), math.inf)
@@ -171,9 +182,8 @@ class MixedEngine(Engine):
         return () if self.whole is None else self.whole.working_fits
 
     def working_fit_of(self, rank: int) -> WorkingFit:
-        ranks = np.array([rank])
-        parts = self.specification.parts_of(self.candidates.holdings.held(ranks)[0][0])
-        return working_fits(self.specification, self.candidates.fits(ranks), parts)[0]
+        parts = self.specification.parts_of(self._holdings.of_one(rank).columns)
+        return working_fits(self.specification, self.candidates.fits(np.array([rank])), parts)[0]
 
     def residuals(self, design: Design) -> tuple[Floats, Floats]:
         return self._global("The plot of residuals").residuals
@@ -226,7 +236,7 @@ class MixedEngine(Engine):
         records = self.records_of(source, None)
         if whole is not None:
             fit = GlobalFit(refits.whole[:, 0], refits.whole[:, 1], math.inf)
-            sizes = self.candidates.holdings.held(np.arange(self.space.n_models))[0].sum(axis=1)
+            sizes = self._holdings.held(np.arange(self.space.n_models)).columns.sum(axis=1)
             wald = whole.form.records_of(ArraySource(sizes, *refits.wald.transpose(1, 2, 0)), fit)
             pivot = StudentPivot(*refits.pivot.T)
             records = replace(records, global_fit=fit, wald=wald, pivot=pivot)

@@ -14,6 +14,13 @@ from modavg.arrays import Bools, Floats, Ints
 CONVERGED, BOUNDARY, SEPARATED, FAILED = range(4)
 
 
+class Contents(NamedTuple):
+    """Which of the design's columns and random terms a model holds, or each of several."""
+
+    columns: Bools
+    terms: Bools
+
+
 class FitRequests(NamedTuple):
     """Arrays by fit, in the solver's own columns."""
 
@@ -67,9 +74,19 @@ class MixedFits:
         index = index if isinstance(index, slice) else np.atleast_1d(index)
         return _combined([self], lambda arrays: arrays[0][index])
 
+    def replaced(self, positions: Ints, others: "MixedFits") -> "MixedFits":
+        return MixedFits.joined([self, others]).take(sources(len(self), positions))
+
     @staticmethod
     def joined(parts: Sequence["MixedFits"]) -> "MixedFits":
         return _combined(parts, np.concatenate)
+
+
+def sources(count: int, positions: Ints) -> Ints:
+    """The index that puts items appended to `count` others in place of those at `positions`."""
+    index = np.arange(count)
+    index[positions] = count + np.arange(len(positions))
+    return index
 
 
 def _combined(parts: Sequence[MixedFits], combine: Any) -> MixedFits:

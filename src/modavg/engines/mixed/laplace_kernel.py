@@ -7,6 +7,11 @@ first two terms. They move with the parameters, and the adjoint v = M⁻¹·∂l
 The family writes *lines* for each row: ℓ and its first three derivatives in η, then for each other
 predictor the derivatives of the first three of those. Without random effects, only ℓ and its
 first derivatives are needed.
+
+Rows with W < 0, as extra zeros have, can bring a pivot d of M to 0, where a mode vanishes. The
+integral stays finite there but ln d does not, and a climb would be drawn to that pole. So below a
+least pivot d₀, ln d gives way to the parabola ln d₀ − s + 3s²/2 with s = 1 − d/d₀, which turns the
+climb back. A log-concave density has no pivot under 1.
 """
 
 import math
@@ -22,8 +27,7 @@ from modavg.numerics.lanes import WIDTH, Lanes, Pointer, lanes_pointer, pointer,
 
 INNER_LINES = (), (0,), (0, 0)
 _MOST_STEPS = 150
-# Negative weights can make M singular, and the approximation infinite. Below this it is void.
-_LEAST_PIVOT = 0.02
+_LEAST_PIVOT, _BEND = 0.7, 3.0  # chosen against quadrature
 _MOST_REST = 0.1  # of the loss, that may be left to a step which is not taken
 _SETTLED = 3e-3  # after a step in b this short, the error is about its square
 
@@ -71,7 +75,7 @@ class LaplaceWork(NamedTuple):
     others: Floats
     lines: Floats
     data: Floats
-    spare: Floats  # Σℓ, and the least weight
+    spare: Floats  # Σℓ; the least weight, and at last ln|M|
 
     @staticmethod
     def sizes(rows: LaplaceRows, call: LaplaceCall, q: int) -> list[int]:
@@ -203,6 +207,27 @@ def _find_modes(
 
 
 @kernel
+def _determinant(pattern: EffectPattern, shared: FactorWork, w: LaplaceWork) -> None:
+    """Leave ln|M| with its small pivots eased, and the slopes of its half in θ and A.
+
+    `differentiate` reads the slope in each pivot from L's diagonal, where that of ln d stands.
+    """
+    lower, pivots = lanes_pointer(shared.lower), lanes_pointer(shared.pivots)
+    q, starts, kept = len(pattern.prior), pointer(pattern.starts), lanes_pointer(w.step)
+    eased = where(sparse.below(pattern, pivots, 0.0) > 0.0, math.inf, 0.0)
+    for j in range(q):
+        pivot = max(pivots[j], _LEAST_PIVOT * pattern.prior[j])
+        s = 1.0 - pivots[j] / pivot
+        eased += s * (0.5 * _BEND * s - 1.0)
+        pivots[j], kept[j] = pivot, lower[starts[j]]
+        lower[starts[j]] = (1.0 - _BEND * s) / pivot
+    sparse.differentiate(pattern, shared)
+    for j in range(q):
+        lower[starts[j]] = kept[j]
+    lanes_pointer(w.spare)[1] = sparse.log_determinant(pivots, q) + eased
+
+
+@kernel
 def _find_adjoint(
     pattern: EffectPattern, rows: LaplaceRows, stride: int, shared: FactorWork, w: LaplaceWork
 ) -> None:
@@ -275,7 +300,7 @@ def laplace_losses(
     """For the chosen θ and β, starting modes and responses: the slope in θ followed by the loss,
     the slope in β and, if there is room for them, the modes."""
     (thetas, betas, order, starts, sources, which), (slopes, gradients, modes) = given, out
-    q, pivots, pull = len(pattern.prior), lanes_pointer(shared.pivots), lanes_pointer(w.pull)
+    q, pull = len(pattern.prior), lanes_pointer(w.pull)
     u, proposal, spare = lanes_pointer(w.modes), lanes_pointer(w.proposal), lanes_pointer(w.spare)
     for first in range(0, len(order), WIDTH):
         gather(thetas, order, first, shared.theta)
@@ -291,16 +316,15 @@ def laplace_losses(
         spare[1] = -math.inf
         _collect(rows, call.stride, shared, w)
         _propose(pattern, shared, w)
-        sparse.differentiate(pattern, shared)
+        _determinant(pattern, shared, w)
         _find_adjoint(pattern, rows, call.stride, shared, w)
         _sum_slopes(rows, call.stride, w)
         combine(pattern.loadings, 2, w.sums, w.modes, shared.slope)
         combine(pattern.loadings, 2, w.score, w.adjoint, shared.slope)
-        loss = 0.5 * sparse.log_determinant(pivots, q) - spare[0]
+        loss = 0.5 * spare[1] - spare[0]
         # This carries the loss to where one more step would take the modes.
         rest = dot(pull, lanes_pointer(w.adjoint), q) + 0.5 * dot(pull, proposal, q)
         loss = where(abs(rest) < _MOST_REST, loss + rest, math.inf)
-        loss = where(sparse.below(pattern, pivots, _LEAST_PIVOT) > 0.0, math.inf, loss)
         lanes_pointer(shared.slope)[thetas.shape[1] - 1] = loss
         for j in range(q):
             u[j] += proposal[j]

@@ -39,7 +39,8 @@ def predictive_law(few: FewGroups, rows: FutureRows) -> PredictiveLaw:
     spread = _spread(specification, rows, dict(enumerate(few.restricted.covariances)))[0]
     error = np.zeros(len(trials))
     if specification.design.random_terms:
-        errors = {at: own[0] for at, own in few.adjustment.covariance_errors().items()}
+        held = (few.contents or specification.problem.everything).terms
+        errors = {at: own[0] * held[at] for at, own in few.adjustment.covariance_errors().items()}
         error = np.square(_spread(specification, rows, errors)).sum(axis=0)
     own = link_variance(likelihood, predictors, trials)
     if span := specification.spans.get("dispersion"):

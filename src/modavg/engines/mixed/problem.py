@@ -10,13 +10,14 @@ from modavg.engines.mixed.basis import FixedColumns, orthonormal
 from modavg.engines.mixed.curvature import firm
 from modavg.engines.mixed.doubts import Doubts, Sceptic
 from modavg.engines.mixed.effects import EffectBlock
-from modavg.engines.mixed.fits import FAILED, FitRequests, MixedFits, Solution
+from modavg.engines.mixed.fits import FAILED, Contents, FitRequests, MixedFits, Solution
 from modavg.engines.mixed.laplace import LaplaceSurface
 from modavg.engines.mixed.normal import NormalSurface
 from modavg.engines.mixed.peaks import Origins
 from modavg.engines.mixed.surface import Surface
 from modavg.families import Likelihood
 from modavg.numerics.lanes import WIDTH
+from modavg.numerics.shapes import require_shapes
 from modavg.space import Space
 
 _TASK_WORK = 2**27  # about nanoseconds
@@ -25,11 +26,9 @@ _TASKS_WANTED = 8
 _MOST_TASK_CELLS = 2**20
 
 
-def _shaped(name: str, values: object, shape: tuple[int, ...], kind: type) -> Floats:
-    """The kernels check no bounds, so every array is checked here."""
+def _shaped(values: object, shape: tuple[int, ...], kind: type) -> Floats:
     array: Floats = np.ascontiguousarray(values, dtype=kind)
-    if array.shape != shape:
-        raise ValueError(f"{name} has the shape {array.shape}, and needs {shape}.")
+    require_shapes((array, shape))
     return array
 
 
@@ -62,20 +61,20 @@ class MixedProblem:
     ) -> tuple[Floats | None, Ints]:
         if responses is None:
             return None, np.zeros(m, dtype=np.int64)
-        responses = _shaped("responses", responses, (len(responses), len(self.offset)), float)
+        responses = _shaped(responses, (len(responses), len(self.offset)), float)
         index = np.arange(len(responses))
         chosen = np.broadcast_to(index, m) if which is None else index[which]
-        return responses, np.asarray(_shaped("which", chosen, (m,), np.int64), dtype=np.int64)
+        return responses, np.asarray(_shaped(chosen, (m,), np.int64), dtype=np.int64)
 
     def _requests(
         self, columns: Bools, terms: Bools | None, responses: Floats | None, which: Ints | None
     ) -> FitRequests:
         m, count = len(columns), len(self.changes)
         held = np.ones((m, len(self.fixed.change)), dtype=bool)
-        held[:, : self.p] = _shaped("columns", columns, (m, self.p), bool)
+        held[:, : self.p] = _shaped(columns, (m, self.p), bool)
         present = np.ones((m, count), dtype=bool)
         if terms is not None:
-            present[:] = _shaped("terms", terms, (m, count), bool)
+            present[:] = _shaped(terms, (m, count), bool)
         return FitRequests(held, present, *self._responses(m, responses, which), None, None)
 
     def _constrained(self, requests: FitRequests, a: Floats, x: Floats) -> FitRequests:
@@ -136,14 +135,18 @@ class MixedProblem:
             fits.loglik[~requests.normals.any(axis=1) & (requests.levels != 0)] = -np.inf
         return fits
 
-    def _one_model(self, responses: Floats | None, columns: Bools | None) -> FitRequests:
-        held = np.ones(self.p, dtype=bool) if columns is None else columns
-        count = 1 if responses is None else len(responses)
-        return self._requests(np.tile(held, (count, 1)), None, responses, None)
+    @property
+    def everything(self) -> Contents:
+        return Contents(np.ones(self.p, dtype=bool), np.ones(len(self.changes), dtype=bool))
 
-    def fit_whole(self, responses: Floats | None = None, columns: Bools | None = None) -> MixedFits:
-        """The global model, or the one with these columns, for each response: a start for `fit`."""
-        requests = self._one_model(responses, columns)
+    def _one_model(self, responses: Floats | None, contents: Contents) -> FitRequests:
+        count = 1 if responses is None else len(responses)
+        columns, terms = (np.tile(own, (count, 1)) for own in contents)
+        return self._requests(columns, terms, responses, None)
+
+    def fit_whole(self, responses: Floats | None = None) -> MixedFits:
+        """The global model, for each response: a start for `fit`."""
+        requests = self._one_model(responses, self.everything)
         with np.errstate(all="ignore"):
             doubts = self.sceptic.without_start(len(requests.which), self.surface.fit_work)
             found = self.surface.solve(requests, None, doubts)
@@ -152,13 +155,13 @@ class MixedProblem:
         return replace(fits, curvature=curvature, modes=found.modes, rugged=found.rugged)
 
     def restricted(
-        self, whole: MixedFits, responses: Floats | None = None, columns: Bools | None = None
+        self, whole: MixedFits, responses: Floats | None = None, contents: Contents | None = None
     ) -> MixedFits:
-        """`whole` again, with the mean's coefficients integrated out while the rest are fitted.
+        """One model again, with the mean's coefficients integrated out while the rest are fitted.
 
         For a normal response that is REML. Only the estimates and the status have meaning.
         """
-        requests = self._one_model(responses, columns)
+        requests = self._one_model(responses, contents or self.everything)
         incomparable = replace(whole, loglik=np.full(len(whole), -np.inf))
         origins, doubts = self._origins(incomparable, requests)
         with np.errstate(all="ignore"):

@@ -5,8 +5,8 @@ are then partialled out. A group's rows, with the extra rows of the effects insi
 its information X′V⁻¹X and its score X′V⁻¹r. Crossed factors leave no independent groups, so each
 outermost factor takes its turn, and every effect of the others is then a unit of its own.
 
-A row has a line for each linear predictor. Its weights serve for leverages alone: the scores and
-their Hessian are the likelihood's own.
+A row has a line for each linear predictor. The scores are the likelihood's own, and so is their
+Hessian, except that with groups the mean's share is the expected one.
 """
 
 import math
@@ -59,6 +59,9 @@ def _lines(
     n, p = specification.n, len(specification.design.column_names)
     predictors = specification.problem.predictors(fit)
     scores, curvature = _derivatives(specification, predictors)
+    expected = specification.weights(predictors)[0]
+    if specification.layout.blocks:  # negative weights could leave a group with no information
+        curvature[0, 0] = expected
     totals = np.einsum("jji->j", curvature)
     # A constant part needs lines only if its error reaches the mean's coefficients.
     joined = (totals > _NO_INFORMATION) & curvature[0].any(axis=1) & (not specification.linear)
@@ -73,7 +76,7 @@ def _lines(
     information = np.vstack([basis.T @ own for basis, own in zip(bases, weighted, strict=True)])
     sizes, axes = np.linalg.eigh(information - weighted[0].T @ explained)
 
-    weights = [specification.weights(predictors)[0], *(np.full(n, totals[j] / n) for j in used[1:])]
+    weights = [expected, *(np.full(n, totals[j] / n) for j in used[1:])]
     roots = np.sqrt(np.maximum(np.concatenate(weights), 1e-12 * weights[0].mean()))
     rows = linalg.block_diag(*bases)
     rows[:n] -= explained

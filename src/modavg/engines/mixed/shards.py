@@ -20,8 +20,14 @@ from modavg.engines.mixed.laplace_kernel import (
 )
 from modavg.engines.mixed.sparse import FactorWork, lanes_arrays
 from modavg.engines.mixed.terrain import ModeStarts, Readings
+from modavg.numerics.shapes import require_shapes
 
 _ROWS = 3000
+
+
+def _require_rows(table: Floats, width: int, chosen: Ints, count: int) -> None:
+    """The kernel reads table[chosen], whose shape must be (count, width)."""
+    require_shapes((table, (len(table), width)), (table[chosen, :0], (count, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +35,19 @@ class Shard:
     chosen: Ints  # of the rows
     groups: tuple[Ints, ...]  # of each term
     span: range  # of the modes
+    n_theta: int
     effects: Effects
     rows: LaplaceRows
 
     def read(
         self, call: LaplaceCall, theta: Floats, beta: Floats, which: Ints, starts: ModeStarts
     ) -> Readings:
-        (m, p), k, q = beta.shape, theta.shape[1] - 1, self.effects.count
+        (n, p), m, k, q = self.rows.x.shape, len(beta), self.n_theta, self.effects.count
         modes = np.ascontiguousarray(starts.modes[:, self.span.start : self.span.stop])
-        sizes = p, len(call.data), modes.shape[1], len(theta), len(which), len(starts.sources)
-        if sizes != (self.rows.x.shape[1], len(self.chosen), q, m, m, m):
-            raise ValueError(f"Arrays of the sizes {sizes} do not match the model.")
+        require_shapes((theta, (m, k + 1)), (beta, (m, p)), (call.data, (n, 3)))
+        _require_rows(modes, q, starts.sources, m)
+        if len(call.responses):
+            _require_rows(call.responses, n, which, m)
         shared = FactorWork.sizes(self.effects.pattern, k, self.effects.n_entries)
         arrays = lanes_arrays(shared + LaplaceWork.sizes(self.rows, call, q))
         work = FactorWork(*arrays[: len(shared)]), LaplaceWork(*arrays[len(shared) :])
@@ -68,7 +76,8 @@ def split(
     blocks: Sequence[EffectBlock], fixed: FixedColumns, offset: Floats, unit: float
 ) -> tuple[Shard, ...]:
     x, constant = fixed.x * np.where(fixed.part_of == 0, unit, 1.0), bool(fixed.constant[1:].all())
-    shards, first = [], 0
+    widths = [block.matrix.shape[1] for block in blocks if not block.flat]
+    shards, first, n_theta = [], 0, sum(width * (width + 1) // 2 for width in widths)
     for chosen in _partition(blocks, len(x)):
         found = [np.unique(block.codes[chosen], return_inverse=True) for block in blocks]
         own = [
@@ -78,6 +87,7 @@ def split(
         effects, groups = analyse(own, len(chosen)), tuple(groups for groups, _ in found)
         layout = effects.values, effects.places, effects.slots
         rows = LaplaceRows(x[chosen], fixed.spans, offset[chosen], *layout, constant, unit)
-        shards.append(Shard(chosen, groups, range(first, first + effects.count), effects, rows))
+        span = range(first, first + effects.count)
+        shards.append(Shard(chosen, groups, span, n_theta, effects, rows))
         first += effects.count
     return tuple(shards)
