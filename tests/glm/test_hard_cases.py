@@ -29,7 +29,8 @@ def test_a_level_with_a_mean_of_zero_under_a_bounded_link(made_up, family, link)
     assert "Level 'b' of 'g' has only zero counts" in " ".join(fit.notes)
     level = fit.predict({"g": ["b"]}).iloc[0] * (data["g"] == "b").sum()
     assert level["estimate"] == pytest.approx(1, rel=1e-4)
-    assert level["lower"] < 0.05 and level["upper"] > 2.5
+    assert level["lower"] < 0.05
+    assert level["upper"] > 2.5
 
 
 @pytest.mark.filterwarnings("ignore::modavg.ModavgWarning")
@@ -60,7 +61,8 @@ def test_a_saturated_model_of_a_contingency_table():
     fit = ma.all_subsets("n ~ a * b", table, family="poisson")
     best = fit.models().iloc[0]
     assert best["criterion"] == pytest.approx(8 - 2 * stats.poisson.logpmf(counts, counts).sum())
-    assert "AIC takes its place" in fit.notes[0] and fit.overdispersion is None
+    assert "AIC takes its place" in fit.notes[0]
+    assert fit.overdispersion is None
     log_odds_ratio = fit.interval("a[T.v]:b[T.y]", method="global")
     assert log_odds_ratio.estimate == pytest.approx(math.log(512 * 19 / (313 * 89)))
     assert log_odds_ratio.std_error == pytest.approx(math.sqrt((1 / counts).sum()))
@@ -232,3 +234,20 @@ def test_without_a_global_model_buckland_takes_the_df_of_the_largest_candidate()
     fit = ma.all_subsets("y ~ .", data, family="gamma", max_terms=1)
     found = fit.interval("Intercept", method="buckland")
     assert (found.upper - found.estimate) / found.std_error == pytest.approx(stats.t.isf(0.025, 18))
+
+
+@pytest.mark.filterwarnings("ignore::modavg.ModavgWarning")
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "binomial"])
+def test_factors_of_many_levels_give_the_fits_of_dense_columns(family, monkeypatch):
+    rng = np.random.default_rng(0)
+    a, b, x = rng.integers(30, size=700), rng.integers(26, size=700), rng.normal(size=700)
+    y = rng.poisson(np.exp(0.3 * x + np.sin(a) + np.cos(b)) * rng.gamma(3, 1 / 3, 700)) * (a != 4)
+    data = {"y": y > 0 if family == "binomial" else y, "a": a, "b": b, "x": x}
+    found = []
+    for many in (24, 1000):
+        monkeypatch.setattr("modavg.engines.glm.problem._MANY_LEVELS", many)
+        fit = ma.all_subsets("y ~ C(a) + x + C(b)", data, family=family)
+        assert fit.fitted.engine.candidates.problem.rows.sparse.sum() == 54 * (many == 24)
+        found.append([fit.models()["loglik"], fit.coefficients()])
+    for sparse, dense in zip(*found, strict=True):
+        np.testing.assert_allclose(sparse, dense, rtol=1e-6, atol=1e-6)

@@ -88,7 +88,8 @@ def test_every_kind_of_target_is_open_on_the_right_side(family):
         assert (ratios["lower"] > 0).all()
         differences = fit.contrasts("g", scale="response", over=over)
         assert np.isfinite(differences[["lower", "upper"]]).all(axis=None)
-    assert fit.p_value("g[T.b]", 50) == 1 and fit.p_value("g[T.b]", -3) < 0.01
+    assert fit.p_value("g[T.b]", 50) == 1
+    assert fit.p_value("g[T.b]", -3) < 0.01
     assert fit.predict(observation=True).loc[0, "lower"] == 0
     own = [fit.model(place) for place in (1, 2, 3, 4)]
     assert all((each.interval("Intercept").lower == -np.inf) == ("g" in each.terms) for each in own)
@@ -160,7 +161,8 @@ def test_a_level_with_only_zeros_adds_nothing_to_the_likelihood(made_up, family,
     np.testing.assert_allclose(*(np.sort(f.models()["loglik"]) for f in (fit, others)), atol=1e-6)
     means = fit.means("g").set_index("g")
     assert list(means.index[means["lower"] == 0]) == [level]
-    assert np.isfinite(means).all(axis=None) and np.isfinite(fit.coefficients().loc["x"]).all()
+    assert np.isfinite(means).all(axis=None)
+    assert np.isfinite(fit.coefficients().loc["x"]).all()
 
 
 def test_one_zero_row_in_its_own_level_is_found_among_many(made_up):

@@ -249,6 +249,10 @@ class GlmEngine(Engine):
     def working_fit_of(self, rank: int) -> WorkingFit:
         return self._working_fits(self.candidates.fits(rank, rank + 1))[0]
 
+    def every_column_at(self, rank: int) -> Floats:
+        (weight,) = self._lines(self.candidates.fits(rank, rank + 1), row_lines.EXPECTED)
+        return np.asarray(self.design.matrix * np.sqrt(weight)[:, None])
+
     def records_of(self, source: Source, fit: GlobalFit | None) -> Records:
         problem = self._problem
         cost = 2 + problem.largest**2 // 100

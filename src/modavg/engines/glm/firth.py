@@ -13,6 +13,7 @@ from modavg.engines.glm.newton import AT_EDGE, FAILED, KAPPA, LOSS, PEARSON, rep
 from modavg.engines.glm.passes import (
     BETA,
     GRADIENT,
+    START,
     STEP,
     DesignRows,
     Work,
@@ -38,7 +39,7 @@ def _add_penalty_score(
     rows: DesignRows, data: Floats, k: int, kappa: float, work: Work, solved: Floats
 ) -> None:
     """½ Σ (∂W/∂η)·|L⁻¹z|²·z, over the rows z."""
-    z, starts, root = pointer(rows.z), pointer(work.columns[1]), pointer(work.root)
+    z, starts, root = pointer(rows.z), pointer(work.columns[START]), pointer(work.root)
     lines, x, n, p = pointer(work.lines), pointer(solved), rows.z.shape[1], len(work.root)
     for first in range(0, n, BLOCK):
         count = min(BLOCK, n - first)

@@ -16,6 +16,7 @@ import numpy as np
 from modavg.arrays import Bools, Floats, Ints
 from modavg.engines.glm.passes import (
     BETA,
+    COLUMN,
     GRADIENT,
     MIXED,
     NORMAL,
@@ -276,7 +277,7 @@ def refit_models(
             tallied = tally(own, work.counts)
         for j in range(k):
             work.vectors[BETA, j] = coefficients[i, j]
-            work.vectors[TARGET, j] = constraints[i, 1 + work.columns[0, j]]
+            work.vectors[TARGET, j] = constraints[i, 1 + work.columns[COLUMN, j]]
         goal = Goal(constraints[i, 0], flags[0], flags[1])
         result = _newton(rows, own, tallied, k, statistics[i, KAPPA], goal, work)
         report(result, k, work, statistics[i], coefficients[i], roots[i])

@@ -26,6 +26,9 @@ from modavg.numerics.lanes import WIDTH, Pointer, load, pointer, store, total
 
 BETA, GRADIENT, MIXED, STEP, TARGET, NORMAL, OTHERS = range(7)  # the work's vectors
 N_VECTORS = 7
+# By place in the model, its columns and where they start in z; the places of those that are not
+# sparse, ended by −1; and by column, its place or −1.
+COLUMN, START, DENSE, PLACE = range(4)
 SPARE = N_LINES  # a line after the row kernel's: η, and then a weighted column
 
 _LEAST_PIVOT = 1e-11  # the share of a column's information that the earlier ones must leave
@@ -39,6 +42,8 @@ class DesignRows(NamedTuple):
     """All of a data set but its response. Spare rows fill the last lanes, with weight 0."""
 
     z: Floats  # (columns, rows), each with mean square 1
+    sparse: Bools  # by column: it is one of the indicators of a factor with many levels
+    levels: Ints  # (rows, such factors): the column that is not 0, or p if none is
     offset: Floats
     joint: bool  # whether κ is fitted
     canonical: bool
@@ -53,7 +58,7 @@ class Work(NamedTuple):
     information: Floats  # (p, p): the lower triangle of H
     root: Floats  # (p, p): L, with reciprocals on its diagonal
     vectors: Floats  # (N_VECTORS, at least p and 2·WIDTH)
-    columns: Ints  # (2, p): the model's columns, and where they start in z
+    columns: Ints  # (4, p + 1): the lists below
     counts: Floats  # the response's distinct values, laid out as its data are
 
 
@@ -98,22 +103,23 @@ def dot(a: Pointer, b: Pointer, k: int) -> float:
 @kernel
 def cholesky(information: Floats, factor: Floats, k: int, ridge: float) -> bool:
     given, root, p = pointer(information), pointer(factor), len(factor)
-    for i in range(k):
-        for j in range(i + 1):
-            value, whole = given[i * p + j], j - j % WIDTH
-            if whole:
-                lanes = 0.0
-                for m in range(0, whole, WIDTH):
-                    lanes += load(root, i * p + m) * load(root, j * p + m)
-                value -= total(lanes)
-            for m in range(whole, j):
-                value -= root[i * p + m] * root[j * p + m]
-            if j < i:
-                root[i * p + j] = value * root[j * p + j]
-            elif value + ridge > _LEAST_PIVOT * abs(given[i * p + i]):
-                root[i * p + i] = 1 / math.sqrt(value + ridge)
-            else:
-                return False
+    for first in range(0, k, WIDTH):  # so many rows at a time stay in the cache
+        for j in range(min(first + WIDTH, k)):
+            for i in range(max(first, j), min(first + WIDTH, k)):
+                value, whole = given[i * p + j], j - j % WIDTH
+                if whole:
+                    lanes = 0.0
+                    for m in range(0, whole, WIDTH):
+                        lanes += load(root, i * p + m) * load(root, j * p + m)
+                    value -= total(lanes)
+                for m in range(whole, j):
+                    value -= root[i * p + m] * root[j * p + m]
+                if j < i:
+                    root[i * p + j] = value * root[j * p + j]
+                elif value + ridge > _LEAST_PIVOT * abs(given[i * p + i]):
+                    root[i * p + i] = 1 / math.sqrt(value + ridge)
+                else:
+                    return False
     return True
 
 
@@ -136,11 +142,14 @@ def backward(root: Pointer, x: Pointer, k: int, p: int) -> None:
 
 @inline
 def select(member: Bools, rows: DesignRows, work: Work) -> int:
-    k = 0
+    k = dense = 0
+    lists = work.columns
     for j in range(len(member)):
+        lists[PLACE, j] = k if member[j] else -1
         if member[j]:
-            work.columns[0, k], work.columns[1, k] = j, j * rows.z.shape[1]
-            k += 1
+            lists[COLUMN, k], lists[START, k], lists[DENSE, dense] = j, j * rows.z.shape[1], k
+            k, dense = k + 1, dense + 1 - rows.sparse[j]
+    lists[DENSE, dense] = -1
     return k
 
 
@@ -149,7 +158,7 @@ def fill_lines(
     rows: DesignRows, data: Floats, k: int, kappa: float, first: int, count: int, work: Work
 ) -> None:
     """Run the row kernel on a block of rows, at the work's β."""
-    z, beta, starts = pointer(rows.z), pointer(work.vectors), pointer(work.columns[1])
+    z, beta, starts = pointer(rows.z), pointer(work.vectors), pointer(work.columns[START])
     etas, others = pointer(work.lines[SPARE]), pointer(work.vectors[OTHERS])
     for i in range(0, count, WIDTH):
         eta = load(pointer(rows.offset), first + i)
@@ -166,12 +175,13 @@ def fill_lines(
 def _add_products(
     z: Pointer, k: int, first: int, count: int, line: int, with_cross: bool, work: Work
 ) -> None:
-    """Add a block's Z′u, Z′c and Z′WZ, the last four entries at a time."""
-    lines, starts, p = pointer(work.lines), pointer(work.columns[1]), len(work.root)
+    """For the k dense columns, add a block's Z′u, Z′c and Z′WZ, the last four entries at a time."""
+    lines, starts, p = pointer(work.lines), pointer(work.columns[START]), len(work.root)
+    at = pointer(work.columns[DENSE])
     information, spare = pointer(work.information), pointer(work.lines[SPARE])
     for panel in range(0, k, _PANEL):
         for j in range(panel, k):
-            own, gradient, cross = starts[j] + first, 0.0, 0.0
+            own, gradient, cross = starts[at[j]] + first, 0.0, 0.0
             for i in range(0, count, WIDTH):
                 x = load(z, own + i)
                 gradient += x * load(lines, SCORE * BLOCK + i)
@@ -179,11 +189,11 @@ def _add_products(
                 if with_cross:
                     cross += x * load(lines, CROSS * BLOCK + i)
             if not panel:
-                pointer(work.vectors[GRADIENT])[j] += total(gradient)
-                pointer(work.vectors[MIXED])[j] += total(cross)
+                pointer(work.vectors[GRADIENT])[at[j]] += total(gradient)
+                pointer(work.vectors[MIXED])[at[j]] += total(cross)
             for m in range(panel, min(j + 1, panel + _PANEL), 4):
-                at0, at1 = starts[m] + first, starts[min(m + 1, j)] + first
-                at2, at3 = starts[min(m + 2, j)] + first, starts[min(m + 3, j)] + first
+                at0, at1 = starts[at[m]] + first, starts[at[min(m + 1, j)]] + first
+                at2, at3 = starts[at[min(m + 2, j)]] + first, starts[at[min(m + 3, j)]] + first
                 sum0 = sum1 = sum2 = sum3 = 0.0
                 for i in range(0, count, WIDTH):
                     x = load(spare, i)
@@ -191,7 +201,31 @@ def _add_products(
                     sum2, sum3 = sum2 + x * load(z, at2 + i), sum3 + x * load(z, at3 + i)
                 four = total(sum0), total(sum1), total(sum2), total(sum3)
                 for i in range(min(4, j + 1 - m)):
-                    information[j * p + m + i] += four[i]
+                    information[at[j] * p + at[m + i]] += four[i]
+
+
+@inline
+def _add_sparse_products(
+    rows: DesignRows, dense: int, first: int, count: int, line: int, with_cross: bool, work: Work
+) -> None:
+    """The same for the sparse columns, with each other and with the dense, a row at a time."""
+    lists, lines = work.columns, work.lines
+    for factor in range(rows.levels.shape[1]):
+        for i in range(count):
+            column = rows.levels[first + i, factor]
+            j = lists[PLACE, column]
+            if j < 0:
+                continue
+            x = rows.z[column, first + i]
+            work.vectors[GRADIENT, j] += x * lines[SCORE, i]
+            work.vectors[MIXED, j] += x * lines[CROSS, i] if with_cross else 0.0
+            for other in range(dense + factor + 1):
+                m = lists[DENSE, other]
+                if other >= dense:
+                    m = lists[PLACE, rows.levels[first + i, other - dense]]
+                if m >= 0:
+                    product = x * lines[line, i] * rows.z[lists[COLUMN, m], first + i]
+                    work.information[max(j, m), min(j, m)] += product
 
 
 @kernel
@@ -199,7 +233,9 @@ def evaluate(
     rows: DesignRows, data: Floats, tallied: int, k: int, kappa: float, line: int, work: Work
 ) -> tuple[float, float, float, float]:
     """The summed lines at the work's β. Writes the gradient, and the information from `line`."""
-    lines, n = pointer(work.lines), rows.z.shape[1]
+    lines, n, dense = pointer(work.lines), rows.z.shape[1], 0
+    while work.columns[DENSE, dense] >= 0:
+        dense += 1
     for j in range(k):
         work.vectors[GRADIENT, j] = work.vectors[MIXED, j] = 0.0
         for m in range(j + 1):
@@ -209,7 +245,8 @@ def evaluate(
     for first in range(0, n, BLOCK):
         count = min(BLOCK, n - first)
         fill_lines(rows, data, k, kappa, first, count, work)
-        _add_products(pointer(rows.z), k, first, count, line, kappa > 0, work)
+        _add_products(pointer(rows.z), dense, first, count, line, kappa > 0, work)
+        _add_sparse_products(rows, dense, first, count, line, kappa > 0, work)
     if kappa > 0:
         counts, others = pointer(work.counts), pointer(work.vectors[OTHERS])
         row_terms(work.kernels[FREE], tallied, counts, False, counts, others, True, lines)

@@ -8,6 +8,7 @@ import numpy as np
 
 from modavg.arrays import Bools, Floats, Ints
 from modavg.design import Design
+from modavg.engines.columns import orthonormalising
 from modavg.engines.glm import firth, newton, passes, row_lines
 from modavg.engines.glm.fits import FitList, GlmFits
 from modavg.families import Link, Observations
@@ -22,12 +23,13 @@ from modavg.space import Space
 _TASK_WORK = 2**27  # about nanoseconds
 _LEAST_TASK_WORK = 2**21
 _TASKS_WANTED = 16
+_MANY_LEVELS = 24
 _MOST_TASK_CELLS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
 class GlmProblem:
-    """Z = X·basis′ is centred and scaled, so β = basis′γ and a target a′β is (basis·a)′γ.
+    """Z = X·basis′ is well conditioned, so β = basis′γ and a target a′β is (basis·a)′γ.
 
     *Data* are responses with their weights, of shape (data sets, chunks, 3, WIDTH).
     """
@@ -94,6 +96,8 @@ class GlmProblem:
             (data, (len(data), chunks, 3, WIDTH)),
             (members, (len(members), p)),
             (self.rows.z, (p, chunks * WIDTH)),
+            (self.rows.sparse, (p,)),
+            (self.rows.levels, (chunks * WIDTH, self.rows.levels.shape[1])),
             (self.rows.offset, (chunks * WIDTH,)),
         )
         return passes.Work(
@@ -102,7 +106,7 @@ class GlmProblem:
             np.empty((p, p)),
             np.empty((p, p)),
             np.zeros((passes.N_VECTORS, max(p, 2 * WIDTH))),
-            np.empty((2, p), dtype=np.int64),
+            np.full((4, p + 1), -1),
             scratch("glm_counts", passes.tally_chunks(chunks * self.rows.joint), 3, WIDTH),
         )
 
@@ -184,9 +188,14 @@ def prepare(
 ) -> GlmProblem:
     """`factor` is that of the unweighted design, in the design's own order."""
     n, p = design.matrix.shape
-    basis = math.sqrt(n) * _orthonormal_by_term(design, space, factor.root).T @ factor.basis
+    sparse = _indicators(design)
+    basis = orthonormalising(design, space, _raw_root(factor), np.flatnonzero(sparse).tolist()).T
     z = _aligned(p, n_chunks(n) * WIDTH)
-    np.matmul(basis, design.matrix.T, out=z[:, :n])
+    if sparse.any():
+        np.multiply(design.matrix.T, basis.diagonal()[:, None], out=z[:, :n])
+        z[~sparse, :n] = basis[~sparse] @ design.matrix.T
+    else:
+        np.matmul(basis, design.matrix.T, out=z[:, :n])
     z[:, n:] = z[:, n - 1 : n]
     y, weight = observed.values, observed.units
     data = _aligned(n_chunks(n), 3 * WIDTH).reshape(1, -1, 3, WIDTH)
@@ -195,6 +204,8 @@ def prepare(
     mean = np.asarray(np.average(y, weights=weight))
     rows = passes.DesignRows(
         z,
+        sparse,
+        _levels(design, sparse, z.shape[1]),
         padded(np.zeros(n) if design.offset is None else design.offset),
         family.limit is not None,
         row_lines.is_canonical(family, link),
@@ -223,21 +234,32 @@ def _aligned(p: int, n: int) -> Floats:
     return raw[-raw.ctypes.data % (8 * WIDTH) // 8 :][: p * n].reshape(p, n)
 
 
-def _orthonormal_by_term(design: Design, space: Space, root: Floats) -> Floats:
-    """Makes each term's columns orthonormal, and orthogonal to the terms that always go with it.
+def _raw_root(factor: Factor) -> Floats:
+    """R for the design's own columns. Z = X·basis′ only scales them, and centres them on the first."""
+    scales = factor.basis.diagonal()
+    root = factor.root / scales
+    root[0, 1:] -= root[0, 0] * factor.basis[1:, 0] / scales[1:]
+    return np.asarray(root)
 
-    No candidate's span changes, and powers and products lose no digits to their origins.
-    """
-    change, unit = np.eye(len(root)), np.eye(len(design.terms), dtype=np.int64)
-    for i, term in enumerate(design.terms):
-        needs = [j for j in sorted(term.needs) if space.most(unit[i] - unit[j]) <= 0]
-        columns = [column for j in (*needs, i) for column in design.terms[j].columns]
-        if len(columns) > 1:
-            own = np.linalg.qr(root[:, columns], mode="r")
-            if np.abs(np.diag(own)).min() > 1e-10:
-                inverse = np.linalg.inv(own)[:, -len(term.columns) :]
-                change[np.ix_(columns, term.columns)] = inverse
-    return change
+
+def _indicators(design: Design) -> Bools:
+    """By column, whether it is of a factor with many levels: each row has a 1 in at most one."""
+    sparse = np.zeros(len(design.column_names), dtype=bool)
+    for term in design.terms:
+        if len(term.columns) >= _MANY_LEVELS:
+            own = design.matrix[:, term.columns.start : term.columns.stop]
+            sparse[term.columns] = ((own == 0) | (own == 1)).all() and own.sum(axis=1).max() == 1
+    return sparse
+
+
+def _levels(design: Design, sparse: Bools, length: int) -> Ints:
+    """By row and such factor, the column that has its 1; or p, which no model holds."""
+    spans = [term.columns for term in design.terms if sparse[term.columns].any()]
+    levels = np.full((length, len(spans)), len(sparse))
+    for j, span in enumerate(spans):
+        columns, rows = np.nonzero(design.matrix.T[span.start : span.stop])
+        levels[rows, j] = span.start + columns
+    return levels
 
 
 def _flat_start(
