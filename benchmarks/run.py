@@ -22,6 +22,7 @@ GROUPS = [
     "mixed",
     "margins",
     "other_models",
+    "from_r",
 ]
 
 
