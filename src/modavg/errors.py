@@ -56,4 +56,6 @@ def unknown(what: str, name: object, known: Iterable[str]) -> ModavgError:
 
 def printable(text: str) -> str:
     """Text with its control characters spelled out, so that a terminal does not act on them."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

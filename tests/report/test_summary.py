@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 import modavg as ma
-from modavg.report import numerals, text
+from modavg.report import export, findings, numerals, text
 from modavg.report.document import Section, Table
 
 NOMINAL = ["mata", "profile", "buckland", "revised", "selected"]
@@ -184,3 +184,25 @@ def test_any_table_fits_80_columns_and_keeps_its_numbers_whole(rows, prose):
     shown = text.render([Section(prose, [prose], table)])
     assert fits_a_terminal(shown)
     assert all(number in shown for line in cells for number in line[1:5])
+
+
+@pytest.mark.parametrize("unit", [None, 156])
+def test_a_small_limit_of_a_ratio_is_not_rounded_to_zero(unit):
+    assert numerals.interval([10.7, 15.6, 0.0382, 628.3], unit)[2] == "0.038"
+
+
+def test_a_table_takes_work_in_proportion_to_its_rows(monkeypatch):
+    measured = []
+    monkeypatch.setattr(text, "cell_len", lambda cell: measured.append(cell) or len(cell))
+    text.render([Section("t", table=Table(("a", "b"), [("name", "1.0")] * 1000))])
+    assert len(measured) < 30_000
+
+
+def test_coefficients_of_the_zero_part_are_labelled_with_its_scale():
+    data = ma.datasets.load("grouseticks")
+    fit = ma.all_subsets("ticks ~ height", data, family="poisson", zero_inflation="~ height")
+    assert "On the log scale (zero part: logit)" in fit.summary()
+    rows = export.as_csv(findings.gather(fit, (), findings.Options()))["coefficients.csv"]
+    assert [row.rsplit(",")[-1] for row in rows.splitlines()[1:]] == ["log"] * 2 + ["logit"] * 2
+    names = [each.get_text() for each in ma.plots.coefficients(fit).get_yticklabels()]
+    assert names == ["height", "zero:height"]

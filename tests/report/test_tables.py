@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 import modavg as ma
 from modavg.numerics import progress
 from modavg.report import findings, headlines
+from modavg.report.plots import canvas
 
 FOUR = ["estimate", "std_error", "lower", "upper"]
 
@@ -127,3 +128,31 @@ def test_a_long_summary_is_one_job_with_advice(cement, monkeypatch, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith("The summary will take about")
     assert "max_terms" in line
+
+
+def test_counts_of_zero_stay_zero_among_partial_residuals(ships, ax):
+    data = ma.datasets.load("ships").query("service > 0")
+    ma.plots.prediction(ships, "type", ax=ax)
+    assert list(points(ax)[0].get_ydata() == 0) == list(data["incidents"] == 0)
+    assert ax.get_ylabel().startswith("incidents at service=")
+
+
+def test_a_narrow_axis_of_ratios_has_a_tick_at_one(ax):
+    ax.set_xlim(0.85, 1.52)
+    canvas.ratio_axis(ax)
+    assert np.isclose(ax.get_xticks(), 1).any()
+
+
+def test_tables_and_curves_in_groups_and_for_the_population(ax):
+    data = ma.datasets.load("grouseticks").assign(site=lambda d: d["location"].rank() // 60)
+    fit = ma.all_subsets("ticks ~ height + C(year) + (1 | site)", data, family="poisson")
+    tables = [ma.means_table("year", group="site"), ma.slopes_table("height", population=True)]
+    found = findings.gather(fit, (), findings.Options(), tables=tables)
+    pd.testing.assert_frame_equal(found.margins[0].table, fit.means("year", group="site"))
+    shown = fit.summary(tables=tables)
+    assert "Means for year, by site" in shown
+    assert "for the population of groups" in " ".join(shown.split())
+    ma.plots.prediction(fit, "height", by="site", at={"site": [1, 2]}, data="none", ax=ax)
+    x, y = ax.lines[1].get_data()
+    expected = fit.means("height", at={"height": list(x), "site": 2})["estimate"]
+    assert y == pytest.approx(expected.to_numpy())

@@ -20,7 +20,7 @@ Exit codes: 0 success, 2 bad input, 130 interrupted, 1 any other failure.
 """
 _FIT_EXAMPLES = """\b
 The WORDS after --means, --contrasts and --slopes:
-  by=a,b  at:x=1,2  over=observed  part=zero
+  by=a,b  at:x=1,2  over=observed  part=zero  group=site  population=yes
   scale=link, response, ratio or odds_ratio  baseline=LEVEL  simultaneous=no
 
 \b

@@ -14,12 +14,12 @@ from modavg.cli.folder import ResultFolder
 from modavg.errors import ModavgError, unknown
 from modavg.model_set import ModelSet
 from modavg.report import destination, export, sections, text
+from modavg.report.document import FORMS
 from modavg.report.findings import Findings
 from modavg.tables.output import write_together
 
 # These are checked before the work. Any other table is checked when it has been made.
 _USUAL_TABLES = ("models", "terms", "coefficients", "notes")
-_FORMS = ("png", "svg", "pdf")
 
 Contents = Mapping[str, str | bytes]
 
@@ -47,8 +47,8 @@ class OutputOptions:
         return () if self.report is None and self.figures is None else None
 
     def check(self, inputs: Sequence[str], tables: Sequence[str]) -> None:
-        if self.form not in _FORMS:
-            raise unknown("figure format", self.form, _FORMS)
+        if self.form not in FORMS:
+            raise unknown("figure format", self.form, FORMS)
         if self.report is not None:
             destination.check_report(self.report, inputs)
         names = [f"{name}.csv" for name in (*_USUAL_TABLES, *tables)]

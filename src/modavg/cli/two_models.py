@@ -11,10 +11,9 @@ from modavg.coverage.promise import percent
 from modavg.errors import ModavgError
 from modavg.intervals import METHODS, alpha_of, method_named
 from modavg.report import destination, export, numerals, text
-from modavg.report.document import Section, Table
+from modavg.report.document import FORMS, Section, Table
 from modavg.tables.output import write_whole
 
-_PLOT_FORMATS = ("png", "svg", "pdf")
 _EXTREMES = {
     "min_coverage": "least coverage",
     "min_coverage_gamma": "at gamma",
@@ -102,7 +101,7 @@ def _sections(pair: NestedPair, level: float, rows: Sequence[dict[str, Any]]) ->
 
 def _plot_format(path: str) -> str:
     suffix = Path(path).suffix.lower().removeprefix(".")
-    if suffix not in _PLOT_FORMATS:
+    if suffix not in FORMS:
         raise ModavgError(
             f"The name {path!r} does not give a plot's format.", "End it in .png, .svg or .pdf."
         )

@@ -70,9 +70,9 @@ def _items(text: str) -> list[str]:
 
 
 def _value(option: str, name: str, text: str) -> object:
-    if name in ("by", "baseline"):
+    if name in ("by", "baseline", "group"):
         return _items(text)
-    if name != "simultaneous":
+    if name not in ("simultaneous", "population"):
         return text
     if text.lower() not in ("yes", "no", "true", "false"):
         raise ModavgError(f"{option} has {name}={text}.", f"Write {name}=yes or {name}=no.")

@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+FORMS = ("png", "svg", "pdf")  # of a figure's file
+MOST_ROWS = 60  # of a table in a summary; a report has room for more
+
 
 @dataclass(frozen=True)
 class Table:

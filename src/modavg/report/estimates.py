@@ -14,6 +14,8 @@ from modavg.errors import ModavgError
 from modavg.intervals.procedure import Procedure
 from modavg.report.requests import PredictionRequest, TableRequest
 
+_SCALES = {"zero": "logit", "dispersion": "log"}  # of the parts other than the mean
+
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
@@ -43,8 +45,10 @@ class MarginalEstimates:
     @classmethod
     def of(cls, fit: Analysis, request: TableRequest, procedure: Procedure) -> "MarginalEstimates":
         table, design = request.table(fit, **_keywords(procedure)), fit.design
-        names = request.subjects(design), request.groups(design)
-        return cls(request, request.title(design, table), *names, _alike(fit, procedure, table))
+        subjects, by = request.subjects(design), request.groups(design)
+        by += [name for name in table.attrs["group"] if name not in (*subjects, *by)]
+        title = request.title(subjects, by, table)
+        return cls(request, title, subjects, by, _alike(fit, procedure, table))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -84,9 +88,11 @@ def coefficients_of(fit: Analysis, procedure: Procedure) -> Estimates:
     table = fit.coefficients(average=_average(procedure), **_keywords(procedure))
     scale = table.attrs["scale"]
     owners = {j: term.name for term in design.terms for j in term.columns}
+    scales = (_SCALES.get(part, scale) for part, own in design.parts.items() for _ in own)
     table = table.assign(
         term=np.array([owners.get(j) for j in range(len(table))], dtype=object),
         under_interaction=design.under_interaction,
+        scale=list(scales),
     )
     promises = (
         promise_of(

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ def _target(found: Findings, comparison: Comparison) -> dict[str, object]:
 
 def _margin(margin: MarginalEstimates) -> dict[str, object]:
     about, options = margin.table.attrs, margin.request.options
-    said = "scale", "measure", "adjustment", "over", "averaged_over", "at"
+    said = "scale", "measure", "adjustment", "over", "averaged_over", "at", "group", "population"
     return {
         "title": margin.title,
         "of": margin.subjects,
@@ -136,7 +137,9 @@ def as_csv(found: Findings, new_rows: pd.DataFrame | None = None) -> dict[str, s
     joined = {name: models[name].map(" + ".join) for name in ("terms", "uninformative")}
     tables = {"models": models.assign(**joined), "terms": found.terms}
     if found.coefficients is not None:
-        tables["coefficients"] = _labelled(found, found.coefficients)
+        own = found.coefficients.table
+        rest = replace(found.coefficients, table=own.drop(columns="scale"))
+        tables["coefficients"] = _labelled(found, rest).assign(scale=own["scale"])
     if found.partial is not None:
         tables["partial_sd"] = _labelled(found, found.partial)
     if found.variances is not None:

@@ -65,9 +65,8 @@ def _support(found: Findings) -> Iterator[str]:
 
 def _figures(row: Floats) -> str:
     """With a digit fewer than the tables have."""
-    unit = 10 * numerals.unit_of(*row)
-    estimate, _, lower, upper = (numerals.to_unit(value, unit) for value in row)
-    return f"{estimate} ({lower} to {upper})"
+    estimate, _, lower, upper = numerals.interval(row, 10 * numerals.unit_of(*row))
+    return f"{estimate} ({lower} to {upper})".replace("inf", "∞")
 
 
 def _row_names(margin: MarginalEstimates) -> tuple[str, list[str]]:
@@ -81,7 +80,7 @@ def _row_names(margin: MarginalEstimates) -> tuple[str, list[str]]:
             pairs, lead = [""] * len(own), f"For {joined(margin.subjects)} = {pairs[0]}"
     else:
         by = own.join(by)
-    places = (" and ".join(f"{name} = {by[name].iloc[i]}" for name in by) for i in range(len(own)))
+    places = (" and ".join(map("{} = {}".format, by, row)) for row in by.to_numpy())
     names = (" in ".join(filter(None, both)) for both in zip(pairs, places, strict=True))
     return lead, [f" for {name}" * bool(name) for name in names]
 

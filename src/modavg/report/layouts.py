@@ -7,7 +7,7 @@ from modavg.analysis.solve import COLUMNS
 from modavg.report import numerals
 from modavg.report.document import Table
 
-INTERVAL_HEADER = ("estimate", "std. error", "lower", "upper")
+_INTERVAL_HEADER = ("estimate", "std. error", "lower", "upper")
 _OF_MODELS = {
     "terms",
     "uninformative",
@@ -20,7 +20,7 @@ _OF_MODELS = {
 }
 
 
-def keys_of(table: pd.DataFrame) -> pd.DataFrame:
+def _keys(table: pd.DataFrame) -> pd.DataFrame:
     """As text, the columns that name the rows of a table of intervals, or else its index."""
     keys = table.iloc[:, : list(table.columns).index("estimate")]
     if keys.columns.empty or table.index.name:
@@ -29,19 +29,19 @@ def keys_of(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def of_intervals(table: pd.DataFrame) -> Table:
-    keys = keys_of(table)
-    if "averaged_over" in table.attrs and table.columns[0] == "estimate":
+    keys, is_marginal = _keys(table), "averaged_over" in table.attrs
+    if is_marginal and table.columns[0] == "estimate":
         keys = pd.DataFrame({"": [table.attrs.get("variable", "overall")] * len(table)})
     values = table[COLUMNS].to_numpy()
     units = np.array([numerals.unit_of(*row) for row in values])
     known = units[np.isfinite(units) & (units > 0)]
-    if "averaged_over" in table.attrs and len(known) and known.max() < 10 * known.min():
+    if is_marginal and len(known) and known.max() < 10 * known.min():
         units[:] = np.median(known)  # the rows of a marginal table share a scale
     rows = [
-        (*names, *(numerals.to_unit(value, unit) for value in own))
+        (*names, *numerals.interval(own, unit))
         for names, own, unit in zip(keys.to_numpy(), values, units, strict=True)
     ]
-    return Table((*map(str, keys.columns), *INTERVAL_HEADER), rows, keys=keys.shape[1])
+    return Table((*map(str, keys.columns), *_INTERVAL_HEADER), rows, keys=keys.shape[1])
 
 
 def of_models(table: pd.DataFrame, criterion: str, *, terms: bool = True, r2: str = "R²") -> Table:

@@ -1,15 +1,11 @@
 """Means, contrasts and slopes in words and tables."""
 
-from dataclasses import replace
-
-from modavg.report import layouts, numerals, phrases
-from modavg.report.document import Section
+from modavg.report import layouts, phrases
+from modavg.report.document import MOST_ROWS, Section
 from modavg.report.estimates import MarginalEstimates
 from modavg.report.findings import Findings
 from modavg.report.numerals import joined
 from modavg.report.setting import Setting
-
-MOST_ROWS = 60
 
 
 def quantity(setting: Setting, margin: MarginalEstimates) -> str:
@@ -27,7 +23,8 @@ def quantity(setting: Setting, margin: MarginalEstimates) -> str:
     if "variable" in about:
         return f"change in the {what} per unit of {about['variable']}"
     if "measure" in about:
-        return f"{about['measure']} {'for' if margin.null else 'in'} the {what}"
+        joint = {"difference": "in", "ratio": "of"}.get(about["measure"], "for")
+        return f"{about['measure']} {joint} the {what}"
     return what
 
 
@@ -36,15 +33,13 @@ def background(margin: MarginalEstimates) -> str:
     about = margin.table.attrs
     over = phrases.some(about["averaged_over"], 12)
     how = "the observed values" if about["over"] == "observed" else "the levels"
-    held = about["at"]
-    return f", averaged over {how} of {over}" * bool(over) + f", at {phrases.values(held)}" * bool(
-        held
-    )
+    held = phrases.values(about["at"])
+    return f", averaged over {how} of {over}" * bool(over) + f", at {held}" * bool(held)
 
 
 def meaning(found: Findings, margin: MarginalEstimates) -> str:
     against = ", level against baseline" * ("baseline" in margin.table)
-    groups = phrases.groups(found.setting, margin.request.options)
+    groups = phrases.groups(found.setting, margin.table.attrs)
     return f"The {quantity(found.setting, margin)}{against}{groups}{background(margin)}."
 
 
@@ -57,10 +52,7 @@ def interval_line(margin: MarginalEstimates) -> str:
 
 
 def section(found: Findings, margin: MarginalEstimates, most: int = MOST_ROWS) -> Section:
-    table, line = layouts.of_intervals(margin.table), interval_line(margin)
-    notes = []
-    if (more := len(table.rows) - most) > 0:
-        call = f"{margin.request.name}()"
-        notes.append(f"Not shown: {numerals.count(more, 'more row')}. {call} and --csv give all.")
-    lead = [meaning(found, margin), f"With {line}."]
-    return Section(margin.title, lead, replace(table, rows=table.rows[:most]), notes)
+    shown, call = margin.table[:most], f"{margin.request.name}()"
+    notes = phrases.open_ends(shown) + phrases.left_out(len(margin.table) - most, "row", call)
+    lead = [meaning(found, margin), f"With {interval_line(margin)}."]
+    return Section(margin.title, lead, layouts.of_intervals(shown), notes)

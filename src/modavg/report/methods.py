@@ -139,7 +139,7 @@ def _quantities(found: Findings) -> Iterator[str]:
         if margin.table.attrs["over"] == "observed":
             how = "over the observed values of the other predictors"
         how += " unless stated" * bool(margin.request.options["at"])
-        how += phrases.groups(setting, margin.request.options)
+        how += phrases.groups(setting, margin.table.attrs)
         ways.setdefault(how, []).append(margin.request.name)
     where = "in every model and then averaged, " * found.method.averages
     for how, kinds in ways.items():

@@ -34,11 +34,19 @@ def unit_of(estimate: float, std_error: float, lower: float, upper: float) -> fl
     return std_error
 
 
-def interval(row: Iterable[float]) -> tuple[str, ...]:
-    """An estimate, its standard error and its limits, all to the same digit."""
-    values = tuple(row)
-    unit = unit_of(*values)
-    return tuple(to_unit(value, unit) for value in values)
+def interval(row: Iterable[float], unit: float | None = None) -> tuple[str, ...]:
+    """An estimate, its standard error and its limits, all to the same digit.
+
+    A limit between the estimate and 0 keeps two digits, so that a ratio's is not shown as 0.
+    """
+    estimate, std_error, lower, upper = map(float, row)
+    unit = unit_of(estimate, std_error, lower, upper) if unit is None else unit
+
+    def limit(value: float) -> str:
+        is_nearer_zero = abs(estimate) > unit / 100 and 0 < value / estimate < 1
+        return to_unit(value, min(unit, 10 * abs(value)) if is_nearer_zero else unit)
+
+    return to_unit(estimate, unit), to_unit(std_error, unit), limit(lower), limit(upper)
 
 
 def fixed(value: float, decimals: int) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import special
 
@@ -20,12 +21,25 @@ def some(items: Sequence[str], most: int) -> str:
     return ", ".join(items[:most]) + more
 
 
+def capital(text: str) -> str:
+    """`str.capitalize` would lower the user's names."""
+    return text[:1].upper() + text[1:]
+
+
 def values(settings: Mapping[str, object], most: int = 20) -> str:
     return some([f"{name}={numerals.datum(value)}" for name, value in settings.items()], most)
 
 
 def scale(name: str) -> str:
     return f"on the {name} scale"
+
+
+def scales(name: str, coefficients: pd.DataFrame) -> str:
+    """As in "on the log scale (zero part: logit)"."""
+    others = coefficients["scale"][coefficients["scale"] != name]
+    parts = {str(row).partition(":")[0]: own for row, own in others.items()}
+    listed = ", ".join(f"{part} part: {own}" for part, own in parts.items())
+    return scale(name) + f" ({listed})" * bool(parts)
 
 
 def average(name: str) -> str:
@@ -52,7 +66,7 @@ def groups(setting: Setting, options: Mapping[str, Any]) -> str:
         return ""
     named, pooled = options.get("group"), options.get("population")
     if not named:
-        return ", averaged over the population of groups" if pooled else ", in a typical group"
+        return ", for the population of groups" if pooled else ", in a typical group"
     which = "groups" if named is True else named if isinstance(named, str) else " and ".join(named)
     return f", in its own {which}" + " and averaged over the other groups" * bool(pooled)
 
@@ -71,6 +85,16 @@ def intervals(estimates: Estimates) -> str:
     promise = estimates.promises[0]
     level = f"nominal {percent(promise.level)}" if estimates.bounded else promise.full
     return f"{estimates.method} intervals, {level}"
+
+
+def open_ends(table: pd.DataFrame) -> list[str]:
+    is_open = bool(np.isinf(table[["lower", "upper"]].to_numpy()).any())
+    return ["An infinite limit means that the data set none on that side."] * is_open
+
+
+def left_out(n: int, noun: str, call: str) -> list[str]:
+    more = numerals.count(n, f"more {noun}")
+    return [f"Not shown: {more}. {call}, --csv and --json give all."] * (n > 0)
 
 
 def limit_notes(method: Method, level: float, table: pd.DataFrame) -> list[str]:

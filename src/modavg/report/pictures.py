@@ -14,14 +14,13 @@ from modavg.analysis import Analysis
 from modavg.errors import ModavgError, printable
 from modavg.intervals import MATA
 from modavg.report import margin_sections
-from modavg.report.document import Picture, Section
+from modavg.report.document import MOST_ROWS, Picture, Section
 from modavg.report.estimates import MarginalEstimates
 from modavg.report.findings import Comparison, Findings, choose
 from modavg.report.plots import canvas, checks, curves, groups, margins, sets, targets
 from modavg.report.plots.style import FIGURE_INCHES
 
 _MOST_MODELS = 20
-_MOST_ROWS = 60
 _CURVE_POINTS = 25
 # Text stays text, so the browser's fonts draw the scripts that Matplotlib's own font lacks.
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "modavg", "pdf.fonttype": 42}
@@ -60,7 +59,7 @@ def of_margin(
     if "variable" in table.attrs:
         with suppress(ModavgError):  # there may be too many groups to tell apart
             yield _curves(fit, found, margin, name.replace("slopes", "curves"))
-    if not 1 < len(table) <= _MOST_ROWS:
+    if not 1 < len(table) <= MOST_ROWS:
         return
     if margin.null is not None:
         yield Picture(name, lambda ax: margins.draw_effects(ax, margin, what), caption, len(table))
@@ -73,7 +72,7 @@ def _curves(fit: Analysis, found: Findings, slopes: MarginalEstimates, name: str
     variable, given = slopes.subjects[0], slopes.request.options
     options = {
         "by": [each for each in slopes.groups if each != variable],
-        **{option: given[option] for option in ("at", "over", "part")},
+        **{option: given[option] for option in ("at", "over", "population", "part")},
     }
     procedure, data = (
         choose(fit, found.options),
@@ -100,7 +99,7 @@ def of_models(found: Findings) -> Iterator[Picture]:
 
 def of_coefficients(fit: Analysis, found: Findings) -> Iterator[Picture]:
     if (estimates := found.coefficients) is not None:
-        rows = sets.coefficient_rows(fit.design, estimates, found.terms, sets.MOST_TERMS)
+        rows = sets.coefficient_rows(estimates, found.terms, sets.MOST_TERMS)
         units = sets.spreads(fit.design, rows)
         common = ", put in a common unit" * (units is not None)
         yield Picture(

@@ -13,6 +13,8 @@ from modavg.design import Design
 from modavg.docstrings import documented
 from modavg.errors import ModavgError
 from modavg.report.numerals import joined
+from modavg.targets.focus import Focus
+from modavg.targets.grouped import in_focus
 from modavg.targets.named import literal
 
 
@@ -49,14 +51,10 @@ class TableRequest(ABC):
         """The value that stands for no effect, if there is one."""
         return 0.0
 
-    def title(self, design: Design, table: pd.DataFrame) -> str:
-        groups, part = self.groups(design), self.options.get("part")
-        subjects = self.subjects(design)
-        heading, groups = (
-            self.heading(joined(subjects), table),
-            [g for g in groups if g not in subjects],
-        )
-        return heading + f", by {joined(groups)}" * bool(groups) + f" ({part} part)" * bool(part)
+    def title(self, subjects: list[str], groups: list[str], table: pd.DataFrame) -> str:
+        by, part = joined([name for name in groups if name not in subjects]), self.options["part"]
+        heading = self.heading(joined(subjects), table)
+        return heading + f", by {by}" * bool(by) + f" ({part} part)" * bool(part)
 
     def __repr__(self) -> str:
         """The Python that makes this request."""
@@ -100,8 +98,15 @@ def _plain(value: Any) -> Any:
 
 
 def predictors(design: Design, names: Names) -> list[str]:
+    """The headers that these names spell. A grouping factor counts as a predictor."""
     given = [] if names is None else _plain(names)
-    return [design.predictor(name) for name in (given if isinstance(given, list) else [given])]
+    listed = given if isinstance(given, list) else [given]
+    return list(map(with_groups(design, listed).predictor, listed))
+
+
+def with_groups(design: Design, names: Sequence[str]) -> Design:
+    """With any grouping factors among these names as predictors."""
+    return in_focus(design, Focus(), names)[0]
 
 
 def requests_of(tables: object) -> tuple[TableRequest, ...]:
@@ -123,6 +128,8 @@ def means_table(
     at: Mapping[str, object] | None = None,
     over: str = "grid",
     scale: str = "response",
+    group: bool | str | Sequence[str] = False,
+    population: bool = False,
     part: str | None = None,
 ) -> TableRequest:
     """Ask a summary or a report for the table of `ModelSet.means`.
@@ -131,7 +138,7 @@ def means_table(
     ----------
     factors : str or list of str, optional
         The predictors whose levels, or values in `at`, get a row each.
-    by, at, over, scale, part : optional
+    by, at, over, scale, group, population, part : optional
         As in `ModelSet.means`. The method and the level are those of the summary.
 
     Returns
@@ -145,7 +152,7 @@ def means_table(
     >>> "Means for wt" in fit.summary(tables=[ma.means_table("wt", at={"wt": [2, 4]})])
     True
     """
-    options = {"over": over, "scale": scale, "part": part}
+    options = {"over": over, "scale": scale, "group": group, "population": population, "part": part}
     return MeansRequest(factors, {"by": by, "at": at, **options})
 
 
@@ -159,6 +166,8 @@ def contrasts_table(
     at: Mapping[str, object] | None = None,
     over: str = "grid",
     scale: str = "link",
+    group: bool | str | Sequence[str] = False,
+    population: bool = False,
     part: str | None = None,
 ) -> TableRequest:
     """Ask a summary or a report for the table of `ModelSet.contrasts`.
@@ -167,7 +176,7 @@ def contrasts_table(
     ----------
     factors : str or list of str
         The predictors whose levels, or values in `at`, are compared.
-    by, baseline, simultaneous, at, over, scale, part : optional
+    by, baseline, simultaneous, at, over, scale, group, population, part : optional
         As in `ModelSet.contrasts`. The method and the level are those of the summary.
 
     Returns
@@ -182,8 +191,8 @@ def contrasts_table(
     True
     """
     pairs = {"by": by, "baseline": baseline, "simultaneous": simultaneous}
-    options = {"at": at, "over": over, "scale": scale, "part": part}
-    return ContrastsRequest(factors, pairs | options)
+    options = {"over": over, "scale": scale, "group": group, "population": population, "part": part}
+    return ContrastsRequest(factors, {**pairs, "at": at, **options})
 
 
 @documented
@@ -194,6 +203,8 @@ def slopes_table(
     at: Mapping[str, object] | None = None,
     over: str = "grid",
     scale: str = "link",
+    group: bool | str | Sequence[str] = False,
+    population: bool = False,
     part: str | None = None,
 ) -> TableRequest:
     """Ask a summary or a report for the table of `ModelSet.slopes`.
@@ -202,7 +213,7 @@ def slopes_table(
     ----------
     variable : str
         A numeric predictor. A report also draws its curve.
-    by, at, over, scale, part : optional
+    by, at, over, scale, group, population, part : optional
         As in `ModelSet.slopes`. The method and the level are those of the summary.
 
     Returns
@@ -216,5 +227,5 @@ def slopes_table(
     >>> "Slope of wt" in fit.summary(tables=[ma.slopes_table("wt")])
     True
     """
-    options = {"over": over, "scale": scale, "part": part}
+    options = {"over": over, "scale": scale, "group": group, "population": population, "part": part}
     return SlopesRequest(variable, {"by": by, "at": at, **options})

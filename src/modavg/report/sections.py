@@ -7,15 +7,13 @@ import pandas as pd
 
 from modavg.analysis.solve import COLUMNS
 from modavg.report import layouts, margin_sections, numerals, phrases
-from modavg.report.document import Section, Table
+from modavg.report.document import MOST_ROWS, Section, Table
 from modavg.report.estimates import Estimates
 from modavg.report.findings import Findings
 from modavg.report.numerals import count
 from modavg.report.setting import Setting
 from modavg.report.target_sections import target_sections
 
-# A summary cuts longer tables short; a report does not.
-MOST_ROWS = 60
 _ROWS_WHEN_CUT = 30
 _COLUMNS_OF_A_TERM = 8
 
@@ -88,7 +86,8 @@ def partial(found: Findings) -> Section | None:
         return None
     lead = f"Standardised within each model, and then averaged; {phrases.intervals(estimates)}."
     title = "Coefficients by partial standard deviations"
-    return Section(title, [lead], layouts.of_intervals(estimates.table))
+    table = estimates.table
+    return Section(title, [lead], layouts.of_intervals(table), phrases.open_ends(table))
 
 
 def terms(found: Findings, *, whole: bool = False) -> Section | None:
@@ -126,10 +125,12 @@ def coefficients(found: Findings, *, whole: bool = False) -> Section:
         shown = leading(table, found.terms["weight"], _ROWS_WHEN_CUT)
     marked = table["under_interaction"].to_numpy()
     names = [f"{table.index[i]}{' (i)' * bool(marked[i])}" for i in shown]
-    lead = [_interval_line(estimates)]
+    scales = phrases.scales(estimates.scale, table)
+    lead = [f"{phrases.capital(scales)}; {phrases.intervals(estimates)}."]
     if found.method.averages and found.setting.constraint is None:
         lead.insert(0, phrases.average(found.options.average))
-    notes = phrases.promise_notes([estimates.promises[i] for i in shown])
+    notes = phrases.open_ends(table.iloc[list(shown)])
+    notes += phrases.promise_notes([estimates.promises[i] for i in shown])
     notes += phrases.limit_notes(found.method, found.options.level, table.iloc[list(shown)])
     if widened := table.attrs["widened"]:
         notes.append(f"The guard widened the limits of {phrases.some(widened, 8)}.")
@@ -144,8 +145,9 @@ def coefficients(found: Findings, *, whole: bool = False) -> Section:
             if found.options.average == "conditional"
             else "A coefficient that needs an empty cell has no estimate."
         )
-    notes += _left_out(len(table) - len(shown), "coefficient", "coefficients()")
-    return Section("Coefficients", lead, _intervals("coefficient", names, estimates, shown), notes)
+    notes += phrases.left_out(len(table) - len(shown), "coefficient", "coefficients()")
+    rows = _intervals(estimates, shown, pd.Index(names, name="coefficient"))
+    return Section("Coefficients", lead, rows, notes)
 
 
 def predicted(found: Findings) -> str:
@@ -162,28 +164,19 @@ def predictions(found: Findings, *, most: int = MOST_ROWS) -> Section | None:
         return None
     table = estimates.table
     shown = range(min(len(table), most))
-    lead = predicted(found)
-    notes = _left_out(len(table) - len(shown), "row", "predict()")
+    line = f"{phrases.capital(phrases.scale(estimates.scale))}; {phrases.intervals(estimates)}."
+    notes = phrases.open_ends(table[:most]) + phrases.left_out(
+        len(table) - len(shown), "row", "predict()"
+    )
     if table["estimate"].isna().any():
         notes.append("A row with a missing value has no prediction.")
-    rows = _intervals("row", [str(name) for name in table.index[: len(shown)]], estimates, shown)
-    return Section("Predictions", [lead, _interval_line(estimates)], rows, notes)
+    rows = _intervals(estimates, shown, table.index[:most].map(str))
+    return Section("Predictions", [predicted(found), line], rows, notes)
 
 
-def _left_out(n: int, noun: str, call: str) -> list[str]:
-    return [f"Not shown: {count(n, 'more ' + noun)}. {call}, --csv and --json give all."] * (n > 0)
-
-
-def _interval_line(estimates: Estimates) -> str:
-    return f"{phrases.scale(estimates.scale).capitalize()}; {phrases.intervals(estimates)}."
-
-
-def _intervals(
-    what: str, names: Sequence[str], estimates: Estimates, shown: Sequence[int]
-) -> Table:
-    values = estimates.table[COLUMNS].to_numpy()
-    rows = [(name, *numerals.interval(values[i])) for name, i in zip(names, shown, strict=True)]
+def _intervals(estimates: Estimates, shown: Sequence[int], names: pd.Index) -> Table:
+    table = layouts.of_intervals(estimates.table[COLUMNS].iloc[list(shown)].set_axis(names))
     if not estimates.bounded:
-        return Table((what, *layouts.INTERVAL_HEADER), rows)
-    rows = [(*row, estimates.promises[i].brief) for row, i in zip(rows, shown, strict=True)]
-    return Table((what, *layouts.INTERVAL_HEADER, phrases.WORST_CASE), rows, prose=True)
+        return table
+    rows = [(*row, estimates.promises[i].brief) for row, i in zip(table.rows, shown, strict=True)]
+    return Table((*table.header, phrases.WORST_CASE), rows, prose=True)

@@ -18,8 +18,8 @@ def target_sections(found: Findings, comparison: Comparison) -> list[Section]:
 def side_by_side(found: Findings, comparison: Comparison) -> Section:
     table, promises = comparison.table, comparison.promises
     unit = max(numerals.unit_of(*row) for row in table[COLUMNS].to_numpy())
-    chosen = table[COLUMNS].loc[found.method.name].to_numpy()
-    estimate, std_error, lower, upper = (numerals.to_unit(value, unit) for value in chosen)
+    figures = {name: numerals.interval(row, unit) for name, *row in table[COLUMNS].itertuples()}
+    estimate, std_error, lower, upper = figures[found.method.name]
     scale = phrases.scale(comparison.scale)
     scale += f" ({found.setting.predicted})" * (comparison.scale == "response")
     lead = [
@@ -27,30 +27,27 @@ def side_by_side(found: Findings, comparison: Comparison) -> Section:
         f"The {found.method.name} interval is {lower} to {upper} "
         f"({promises[found.method.name].full}).",
     ]
-    if (widening := table.attrs["widening"][found.method.name]) > NOTABLY_WIDER:
+    spans = table["upper"] - table["lower"]
+    widening = table.attrs["widening"][found.method.name]
+    if widening > NOTABLY_WIDER and math.isfinite(spans[found.method.name]):
         lead.append(f"The guard made it {widening:.2f} times as long.")
     if comparison.scale in ("log", "logit") and not isinstance(comparison.target, str):
         ratio = "an odds ratio" if comparison.scale == "logit" else "a ratio of means"
         lead.append(f"exp() turns a difference on this scale into {ratio}.")
     if comparison.defaults:
         lead.append(f"Left at their mean or first level: {phrases.values(comparison.defaults)}.")
-    numbers = table[["estimate", "lower", "upper", "relative_length"]].itertuples(name=None)
+    lengths = (numerals.fixed(length, 2) for length in table["relative_length"])
     rows = [
-        (
-            name,
-            *(numerals.to_unit(value, unit) for value in values),
-            numerals.fixed(length, 2),
-            promises[name].brief,
-        )
-        for name, *values, length in numbers
+        (name, own[0], *own[2:], length, promises[name].brief)
+        for (name, own), length in zip(figures.items(), lengths, strict=True)
     ]
-    notes = phrases.promise_notes(list(promises.values()))
+    notes = [*phrases.open_ends(table), *phrases.promise_notes(list(promises.values()))]
     conditions = {name: promise.rests_on for name, promise in promises.items() if promise.holds}
     for condition in dict.fromkeys(conditions.values()):
         alike = [name for name, own in conditions.items() if own == condition]
         notes.append(f"The level of {numerals.joined(alike)} holds if {condition}.")
     header = ["method", "estimate", "lower", "upper", "length", phrases.WORST_CASE]
-    if GLOBAL.name in promises:
+    if math.isfinite(spans.get(GLOBAL.name, math.nan)):
         notes.insert(0, "Length is relative to the interval of the global model, with every term.")
     else:
         header, rows = [*header[:4], header[5]], [(*row[:4], row[5]) for row in rows]

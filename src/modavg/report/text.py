@@ -21,7 +21,7 @@ def wrap(text: str, width: int = WIDTH) -> list[str]:
     """Lines of at most `width` terminal cells, with control characters spelled out."""
     lines = [""]
     for word in printable(text).split():
-        for piece in chop_cells(word, width):
+        for piece in chop_cells(word, width) if cell_len(word) > width else [word]:
             if lines[-1] and cell_len(lines[-1]) + 1 + cell_len(piece) > width:
                 lines.append("")
             lines[-1] += f" {piece}" if lines[-1] else piece
@@ -48,27 +48,30 @@ def _widest(cells: Iterable[str]) -> int:
 def _on_the_point(column: Sequence[str]) -> list[str]:
     """Pad numbers on the right so that, flush right, their decimal points line up."""
     header, *cells = column
-    tails = [len(cell) - cell.index(".") if "." in cell else 0 for cell in cells]
-    most = max(tails, default=0)
-    return [header, *(cell + " " * (most - tail) for cell, tail in zip(cells, tails, strict=True))]
+    most = max(map(_tail, cells), default=0)
+    return [header, *(cell + " " * (most - _tail(cell)) * ("inf" not in cell) for cell in cells)]
+
+
+def _tail(cell: str) -> int:
+    return len(cell) - cell.index(".") if "." in cell else 0
 
 
 def _flush_right(columns: Iterable[Sequence[str]]) -> list[str]:
-    padded = [
-        [cell.rjust(width) for cell in column] for column in columns for width in [_widest(column)]
-    ]
-    return ["".join(_GAP + cell for cell in row) for row in zip(*padded, strict=True)]
+    padded = [[_GAP + room + cell for cell, room in _slack(column)] for column in columns]
+    return list(map("".join, zip(*padded, strict=True)))
 
 
-def _padded(text: str, width: int) -> str:
-    return text + " " * (width - cell_len(text))
+def _slack(column: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each cell, and the spaces by which it falls short of the widest."""
+    width = _widest(column)
+    return ((cell, " " * (width - cell_len(cell))) for cell in column)
 
 
 def _table(table: Table) -> Iterator[str]:
     """Numbers never wrap. A name that does not fit beside them goes above, and prose below."""
     cells = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
     columns = list(zip(*cells, strict=True))
-    keys = [[_padded(cell, _widest(own)) for cell in own] for own in columns[: table.keys]]
+    keys = [[cell + room for cell, room in _slack(own)] for own in columns[: table.keys]]
     names = [_GAP.join(row).rstrip() for row in zip(*keys, strict=True)]
     columns = columns[table.keys :]
     prose = columns.pop() if table.prose else ("",) * len(names)
@@ -90,7 +93,8 @@ def _table(table: Table) -> Iterator[str]:
             yield from wrap(name)
             name = ""
         lines = wrap(words, max(WIDTH - indent, 2))
-        yield _padded(name, width) + figures + (_GAP + lines.pop(0) if beside else "")
+        name += " " * (width - cell_len(name))
+        yield name + figures + (_GAP + lines.pop(0) if beside else "")
         yield from (" " * indent + line for line in lines if line)
 
 

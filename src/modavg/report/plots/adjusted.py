@@ -11,11 +11,13 @@ from modavg.arrays import Floats, Ints
 from modavg.design import Design
 from modavg.records.moments import moments
 from modavg.report.plots import groups
+from modavg.report.requests import with_groups
 from modavg.targets import LinearTargets
 from modavg.targets.grids import Grid, read_values
 from modavg.targets.named_margins import read_at
 
 _FAR = 700.0  # a linear predictor at which any mean is at the end of its range
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ def _partial(fit: Analysis, grid: Grid, rows: Ints) -> Floats:
         y = shown + (design.response[rows] - own) * rise / slope
         if engine.link is not None and not engine.link.bounded and engine.link.name != "identity":
             y = y.clip(*np.sort(engine.link.inverse(np.array([-_FAR, _FAR]))[0]))
+            y[np.abs(y) < _ROUNDING * shown] = 0  # a count of 0 stays one, and off a log axis
         transform = design.response_transform
         return np.asarray(y if transform is None else transform.inverse(y))
 
@@ -68,7 +71,8 @@ def points(
     fit: Analysis, name: str, by: list[str], at: Mapping[str, object], *, partial: bool
 ) -> Points:
     """`at` has the values of every number in `by`."""
-    design, engine, held = fit.design, fit.fitted.engine, read_at(fit.design, at)
+    design, engine = with_groups(fit.design, [*by, *at]), fit.fitted.engine
+    held = read_at(design, at)
     rows = groups.sample(design.response)
     cells = {each: _cells(design, each, rows, held.get(each)) for each in by}
     cells[name] = _cells(design, name, rows, None)

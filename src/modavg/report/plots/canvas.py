@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from rich.cells import cell_len, chop_cells
 
 from modavg.arrays import Floats
 from modavg.errors import ModavgError, printable
-from modavg.report.plots.style import COLOURS, FIGURE_INCHES, new_axes
+from modavg.report.plots.style import COLOURS, FIGURE_INCHES, GREY, new_axes
 from modavg.report.text import wrap
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ BLUE, RED = COLOURS[:2]
 MOST_ROWS = 200
 _LABEL_CELLS = 42
 _LINE_CELLS = 70
+_SQUEEZE = 15  # a limit, over the median estimate
+_ROOM_FOR_ARROWS = 0.15  # of the axis, on each side
 
 
 def _literal(text: str) -> str:
@@ -93,18 +97,16 @@ def few_ticks(ax: Axes) -> None:
     ax.ticklabel_format(axis="x", scilimits=(-3, 5))
 
 
-def legend_below(ax: Axes, columns: int) -> None:
+def legend_below(ax: Axes) -> None:
     """Where it hides no data: a fixed distance under the axes, however tall they are."""
     from matplotlib.transforms import ScaledTranslation
 
-    upright = [len(tick.get_text()) for tick in ax.get_xticklabels() if tick.get_rotation() == 90]
-    inches = 0.5 + 0.07 * max(upright, default=0)
-    under_the_label = ax.transAxes + ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
+    under_the_label = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
     ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=under_the_label,
-        ncols=columns,
+        ncols=2,
         frameon=False,
         fontsize="small",
     )
@@ -126,27 +128,88 @@ def legend_of_groups(
     )
 
 
-def ratio_axis(ax: Axes) -> None:
+def ratio_axis(ax: Axes, *, upright: bool = False) -> None:
     """Logarithmic, so that a ratio and its inverse are equally far from 1."""
     from matplotlib import ticker
 
-    ax.set_xscale("log")
-    low, high = ax.get_xlim()
-    steps = (1, 2, 5) if high < 1000 * low else (1,)
-    narrow = high < 6 * low
-    ax.xaxis.set_major_locator(ticker.MaxNLocator(6) if narrow else ticker.LogLocator(subs=steps))
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
+    ax.set(**{"yscale" if upright else "xscale": "log"})
+    axis, (low, high) = (ax.yaxis, ax.get_ylim()) if upright else (ax.xaxis, ax.get_xlim())
+    if high < 6 * low:  # each of these steps puts a tick on 1
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+    else:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(ticker.NullLocator())
 
 
-def unsqueeze(ax: Axes, points: Floats, highest: float) -> None:
-    """Where a few large points flatten the rest: ln y up the side, or ln(1 + y) with zeros."""
-    least, top = np.nanmin(points), 1.15 * np.nanmax(points)
-    if top < 2.3 * highest or (top < 12 if least == 0 else top < 30 * least):
+def bars(
+    ax: Axes, places: ArrayLike, table: pd.DataFrame, *, upright: bool = False, **style: Any
+) -> None:
+    """Each row's interval. A side with no limit, or 0 on a log axis, is an arrow to the edge."""
+    estimate, ends = table["estimate"].to_numpy(), table[["lower", "upper"]].to_numpy().T
+    logarithmic = (ax.get_yscale() if upright else ax.get_xscale()) == "log"
+    is_open = np.isinf(ends) | (logarithmic & (ends == 0))
+    (ax.vlines if upright else ax.hlines)(places, *np.where(is_open, estimate, ends), **style)
+    order = slice(None, None, -1 if upright else 1)
+    arrow = {"arrowstyle": "-|>", "shrinkA": 0, "shrinkB": 0, "color": style["color"]}
+    for side, row in np.argwhere(is_open):
+        place = np.asarray(places)[row]
+        ax.annotate(
+            "",
+            (side, place)[order],
+            (estimate[row], place)[order],
+            xycoords=("axes fraction", "data")[order],
+            textcoords="data",
+            arrowprops={**arrow, "linewidth": style["linewidth"]},
+            annotation_clip=False,
+            zorder=1.5,
+        )
+    if is_open.any():
+        ax.margins(**{"y" if upright else "x": _ROOM_FOR_ARROWS})  # type: ignore[call-overload]
+
+
+def forest(ax: Axes, table: pd.DataFrame, null: float) -> None:
+    """A row for each estimate and its interval, with a line at no effect."""
+    rows = np.arange(len(table))
+    ax.axvline(null, color=GREY, linewidth=0.8, linestyle="dotted")
+    bars(ax, rows, table, color=BLUE, linewidth=1.8)
+    ax.plot(table["estimate"], rows, "o", color="black", markersize=4.5)
+
+
+def bands(ax: Axes, curves: Sequence[tuple[Any, Floats, str]]) -> None:
+    """For each curve its x, its two limits and its colour. An infinite limit is the axes' edge."""
+    limits = np.concatenate([own.ravel() for _, own, _ in curves])
+    if np.isinf(limits).any():
+        finite = limits[np.isfinite(limits)]
+        ax.update_datalim(np.c_[finite, finite], updatex=False)
+        ax.autoscale_view()
+        ax.set_ylim(ax.get_ylim())
+    low, high = ax.get_ylim()
+    for x, own, colour in curves:
+        lower, upper = np.nan_to_num(own, nan=np.nan, neginf=low, posinf=high)
+        ax.fill_between(x, lower, upper, color=colour, alpha=0.18, linewidth=0)
+
+
+def _highest(table: pd.DataFrame) -> float:
+    """Of the finite limits and the estimates."""
+    values = table[["estimate", "upper"]].to_numpy()
+    return float(values.max(initial=0, where=np.isfinite(values)))
+
+
+def is_squeezed(table: pd.DataFrame) -> bool:
+    """Whether the means are positive, and the longest interval would flatten the rest."""
+    is_positive = table["estimate"].min() > 0 and table["lower"].min() >= 0
+    return bool(is_positive and _highest(table) > _SQUEEZE * table["estimate"].median())
+
+
+def unsqueeze(ax: Axes, points: Floats, table: pd.DataFrame) -> None:
+    """Where a few large values flatten the rest: ln y up the side, or ln(1 + y) with zeros."""
+    least, top = np.nanmin(points), 1.15 * max(np.nanmax(points), _highest(table))
+    is_flat = top > 2.3 * _highest(table) or is_squeezed(table)
+    if not is_flat or top < (30 * least if least else 12):
         return
     if least > 0:
-        ax.set_yscale("log")
-        ax.yaxis.set_major_formatter("{x:g}")
+        ratio_axis(ax, upright=True)
         return
     ax.set_yscale("function", functions=(lambda y: np.log1p(np.maximum(y, -0.5)), np.expm1))
     steps = (1, 2, 5) if top < 2000 else (1,)

@@ -61,7 +61,7 @@ def draw_residuals(ax: Axes, means: Floats, scaled: Floats) -> Axes:
     else:
         canvas.few_ticks(ax)
     canvas.title(ax, "Residuals of the global model")
-    canvas.legend_below(ax, 2)
+    canvas.legend_below(ax)
     return ax
 
 
@@ -72,5 +72,5 @@ def draw_quantiles(ax: Axes, means: Floats, scaled: Floats) -> Axes:
     _points(ax, special.ndtri((rows + 0.5) / n), ordered[rows], n, "rows")
     ax.set(xlabel="normal quantile", ylabel="scaled residual")
     canvas.title(ax, "Residuals of the global model")
-    canvas.legend_below(ax, 2)
+    canvas.legend_below(ax)
     return ax

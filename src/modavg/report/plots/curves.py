@@ -11,6 +11,7 @@ import pandas as pd
 
 from modavg.analysis import Analysis
 from modavg.analysis.margins import Names
+from modavg.arrays import Floats
 from modavg.design import Design
 from modavg.docstrings import documented
 from modavg.errors import unknown
@@ -21,7 +22,7 @@ from modavg.report.leading import spread_values
 from modavg.report.plots import adjusted, canvas, groups
 from modavg.report.plots.margins import response_label
 from modavg.report.plots.style import GREY, line_style, new_axes
-from modavg.report.requests import means_table, predictors
+from modavg.report.requests import means_table, predictors, with_groups
 from modavg.targets.grids import usual_values
 
 if TYPE_CHECKING:
@@ -50,8 +51,8 @@ class PlottedMeans:
         data: str = "partial",
     ) -> PlottedMeans:
         """`options` are those of `means_table`."""
-        design, name = fit.design, fit.design.predictor(variable)
-        by = predictors(design, options.get("by"))
+        name, by = fit.design.predictor(variable), predictors(fit.design, options.get("by"))
+        design = with_groups(fit.design, [*by, *(options.get("at") or {})])
         at = _places(design, name, by, options.get("at") or {}, count)
         means = MarginalEstimates.of(fit, means_table(name, **{**options, "at": at}), procedure)
         groups.require_few(len(groups.coded(means.keys[1])[1]))
@@ -88,6 +89,7 @@ def prediction(
     by: Names = None,
     at: Mapping[str, object] | None = None,
     data: str = "partial",
+    population: bool = False,
     part: str | None = None,
     method: str | None = None,
     level: float = 0.95,
@@ -104,13 +106,15 @@ def prediction(
         The predictor on the horizontal axis.
     by : str or list of str, optional
         A curve for each of their levels, over that level's range of `variable`. A number gets
-        its 10th, 50th and 90th percentiles, unless `at` has others.
+        its 10th, 50th and 90th percentiles, unless `at` has others. A grouping factor of a mixed
+        model gets each group's own curve.
     at : dict, optional
         Values of the other predictors. By default, as in `ModelSet.means`, factors are averaged
         over and numbers sit at their mean.
     data : {"partial", "raw", "none"}
         Partial residuals are the data moved to where the other predictors sit. A response of 0
         or 1 is always shown as it is.
+    {population}
     {part}
     {method}
     {level}
@@ -128,7 +132,7 @@ def prediction(
     if data not in ("partial", "raw", "none"):
         raise unknown("choice of data called", data, ["partial", "raw", "none"])
     procedure = fit.fitted.procedure(method, level, robust=robust)
-    options = {"by": by, "at": at, "part": part}
+    options = {"by": by, "at": at, "population": population, "part": part}
     curves = PlottedMeans.of(fit, procedure, variable, options, count=points, data=data)
     return draw_curves(new_axes(ax), curves)
 
@@ -144,11 +148,13 @@ def draw_curves(ax: Axes, curves: PlottedMeans, *, titled: bool = True) -> Axes:
         seen = [(values[own == name], points.y[own == name]) for name in names]
     if curves.stepped:
         groups.draw_levels(ax, table, list(x.columns), list(by.columns))
+    bands = []
     for i, (name, (at, y)) in enumerate(zip(names, seen, strict=True)):
         style = groups.mark(i) if means.groups else {"marker": "o", "color": GREY}
         if not curves.stepped:
             ends = at if means.groups and at is not None and len(np.unique(at)) > 1 else None
-            _curve(ax, x[group == i].iloc[:, 0].to_numpy(), table[group == i], ends, i, name)
+            along = x[group == i].iloc[:, 0].to_numpy()
+            bands.append(_curve(ax, along, table[group == i], ends, i, name))
         elif at is not None:
             shift, width = groups.places(i, len(names))
             own_levels = pd.Index(groups.labels(pd.DataFrame(at)))
@@ -158,7 +164,9 @@ def draw_curves(ax: Axes, curves: PlottedMeans, *, titled: bool = True) -> Axes:
         if points is not None:
             groups.scatter(ax, at, y, label=f"_{points.words}", **style)
     if points and points.curved and np.nanmin(points.y) >= 0:
-        canvas.unsqueeze(ax, points.y, table["upper"].max())
+        canvas.unsqueeze(ax, points.y, table)
+    if bands:
+        canvas.bands(ax, bands)
     if x.dtypes.iloc[0].kind == "M" and not curves.stepped:
         _date_ticks(ax)
     ax.set(xlabel=curves.x_label, ylabel=curves.y_label)
@@ -172,13 +180,15 @@ def draw_curves(ax: Axes, curves: PlottedMeans, *, titled: bool = True) -> Axes:
 
 def caption(curves: PlottedMeans) -> list[str]:
     where = margin_sections.background(curves.means).removeprefix(", ")
-    held = canvas.shortened(f"{where[:1].upper()}{where[1:]}. ", 160) * bool(where)
+    held = canvas.shortened(f"{phrases.capital(where)}. ", 160) * bool(where)
     points = f"Points are {curves.points.words}." if curves.points else ""
     return [f"Pointwise {phrases.intervals(curves.means.estimates)}.", held, points]
 
 
-def _curve(ax: Axes, x: Any, table: pd.DataFrame, seen: Any, i: int, name: str) -> None:
-    """With `seen`, only over the range of those values."""
+def _curve(
+    ax: Axes, x: Any, table: pd.DataFrame, seen: Any, i: int, name: str
+) -> tuple[Any, Floats, str]:
+    """Draw the line, and give its band. With `seen`, only over the range of those values."""
     columns = table[["estimate", "lower", "upper"]].to_numpy().T
     if seen is not None:
         low, high = seen.min(), seen.max()
@@ -186,8 +196,8 @@ def _curve(ax: Axes, x: Any, table: pd.DataFrame, seen: Any, i: int, name: str) 
         columns = np.array([np.interp(within.astype(float), x.astype(float), y) for y in columns])
         x = within
     style = line_style(i)
-    ax.fill_between(x, columns[1], columns[2], color=style["color"], alpha=0.18, linewidth=0)
     ax.plot(x, columns[0], label=canvas.entry(name or "averaged mean"), **style)
+    return x, columns[1:], style["color"]
 
 
 def _legend(ax: Axes, curves: PlottedMeans, names: list[str]) -> None:

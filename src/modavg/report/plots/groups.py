@@ -72,12 +72,13 @@ def draw_levels(ax: Axes, table: pd.DataFrame, names: list[str], by: list[str]) 
     (x, ticks), (group, legend) = coded(table[names]), coded(table[by])
     for i, name in enumerate(legend):
         own, at = table[group == i], x[group == i] + places(i, len(legend))[0]
-        ax.vlines(at, own["lower"], own["upper"], color=mark(i)["color"], linewidth=1.8)
+        canvas.bars(ax, at, own, upright=True, color=mark(i)["color"], linewidth=1.8)
         words = canvas.entry(name or "estimate")
         ax.plot(
             at, own["estimate"], ls="none", ms=6.5, mec="black", mew=0.6, label=words, **mark(i)
         )
     ticks = [canvas.label(tick, 18) for tick in ticks]
     crowded = len(ticks) * max(map(len, ticks)) > 60
-    ax.set_xticks(range(len(ticks)), ticks, rotation=90 * crowded)
+    slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ax.set_xticks(range(len(ticks)), ticks, **slant)  # type: ignore[arg-type]
     ax.set_xlim(-0.6, len(ticks) - 0.4)

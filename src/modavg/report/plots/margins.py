@@ -14,7 +14,7 @@ from modavg.errors import ModavgError
 from modavg.report import margin_sections, phrases
 from modavg.report.estimates import MarginalEstimates
 from modavg.report.plots import canvas, groups
-from modavg.report.plots.style import GREY, new_axes
+from modavg.report.plots.style import new_axes
 from modavg.report.requests import TableRequest, contrasts_table, means_table, slopes_table
 from modavg.report.setting import setting_of
 
@@ -35,7 +35,11 @@ def _estimates(
 
 
 def response_label(fit: Analysis, means: MarginalEstimates) -> str:
+    """With the exposure, without which a count's axis cannot be read."""
     words = margin_sections.quantity(setting_of(fit), means).removeprefix("mean of ")
+    in_terms = frozenset[str]().union(*(term.variables for term in fit.design.terms))
+    exposure = {name: own for name, own in means.table.attrs["at"].items() if name not in in_terms}
+    words += f" at {phrases.values(exposure)}" * bool(exposure)
     return canvas.lines(canvas.shortened(words, 80), width=40)
 
 
@@ -48,6 +52,8 @@ def means(
     at: Mapping[str, object] | None = None,
     over: str = "grid",
     scale: str = "response",
+    group: bool | str | Sequence[str] = False,
+    population: bool = False,
     part: str | None = None,
     method: str | None = None,
     level: float = 0.95,
@@ -61,7 +67,7 @@ def means(
     {fit}
     factors : str or list of str
         The predictors on the horizontal axis.
-    by, at, over, scale, part, method, level, robust : optional
+    by, at, over, scale, group, population, part, method, level, robust : optional
         As in `ModelSet.means`.
     {ax}
 
@@ -71,7 +77,9 @@ def means(
     >>> [tick.get_text() for tick in ma.plots.means(fit, "cyl").get_xticklabels()]
     ['4', '6', '8']
     """
-    request = means_table(factors, by=by, at=at, over=over, scale=scale, part=part)
+    request = means_table(
+        factors, by=by, at=at, over=over, scale=scale, group=group, population=population, part=part
+    )
     found = _estimates(fit, request, method, level, robust)
     groups.require_few(len(groups.coded(found.keys[1])[1]))
     return _titled(draw_means(new_axes(ax), found, response_label(fit, found)), found)
@@ -88,6 +96,8 @@ def contrasts(
     at: Mapping[str, object] | None = None,
     over: str = "grid",
     scale: str = "link",
+    group: bool | str | Sequence[str] = False,
+    population: bool = False,
     part: str | None = None,
     method: str | None = None,
     level: float = 0.95,
@@ -101,7 +111,9 @@ def contrasts(
     {fit}
     factors : str or list of str
         The predictors whose levels are compared.
-    by, baseline, simultaneous, at, over, scale, part, method, level, robust : optional
+    by, baseline, simultaneous, at, over, scale, group, population, part : optional
+        As in `ModelSet.contrasts`.
+    method, level, robust : optional
         As in `ModelSet.contrasts`.
     {ax}
 
@@ -119,6 +131,8 @@ def contrasts(
         at=at,
         over=over,
         scale=scale,
+        group=group,
+        population=population,
         part=part,
     )
     return _effects(fit, _estimates(fit, request, method, level, robust), ax)
@@ -133,6 +147,8 @@ def slopes(
     at: Mapping[str, object] | None = None,
     over: str = "grid",
     scale: str = "link",
+    group: bool | str | Sequence[str] = False,
+    population: bool = False,
     part: str | None = None,
     method: str | None = None,
     level: float = 0.95,
@@ -146,7 +162,7 @@ def slopes(
     {fit}
     variable : str
         A numeric predictor.
-    by, at, over, scale, part, method, level, robust : optional
+    by, at, over, scale, group, population, part, method, level, robust : optional
         As in `ModelSet.slopes`.
     {ax}
 
@@ -156,7 +172,16 @@ def slopes(
     >>> [row.get_text() for row in ma.plots.slopes(fit, "wt", by="cyl").get_yticklabels()]
     ['4', '6', '8']
     """
-    request = slopes_table(variable, by=by, at=at, over=over, scale=scale, part=part)
+    request = slopes_table(
+        variable,
+        by=by,
+        at=at,
+        over=over,
+        scale=scale,
+        group=group,
+        population=population,
+        part=part,
+    )
     return _effects(fit, _estimates(fit, request, method, level, robust), ax)
 
 
@@ -171,8 +196,12 @@ def _titled(ax: Axes, found: MarginalEstimates) -> Axes:
 
 
 def draw_means(ax: Axes, found: MarginalEstimates, what: str) -> Axes:
-    levels, by = found.keys
-    groups.draw_levels(ax, found.table, list(levels.columns), list(by.columns))
+    table, (levels, by) = found.table, found.keys
+    is_squeezed = canvas.is_squeezed(table)
+    ax.set_yscale("log" if is_squeezed else "linear")
+    groups.draw_levels(ax, table, list(levels.columns), list(by.columns))
+    if is_squeezed:
+        canvas.ratio_axis(ax, upright=True)
     ax.set(xlabel=canvas.label(phrases.some(found.subjects, 4), 60), ylabel=what)
     if found.groups:
         canvas.legend_of_groups(ax, found.groups, groups.coded(by)[1])
@@ -180,11 +209,9 @@ def draw_means(ax: Axes, found: MarginalEstimates, what: str) -> Axes:
 
 
 def draw_effects(ax: Axes, found: MarginalEstimates, what: str) -> Axes:
-    """A row for each contrast or slope, with a line at no effect."""
-    table, (pairs, by), y = found.table, found.keys, np.arange(len(found.table))
-    ax.axvline(found.null or 0, color=GREY, linewidth=0.8, linestyle="dotted")
-    ax.hlines(y, table["lower"], table["upper"], color=canvas.BLUE, linewidth=1.8)
-    ax.plot(table["estimate"], y, "o", color="black", markersize=4.5)
+    table, (pairs, by) = found.table, found.keys
+    ax.set_xscale("log" if found.null else "linear")
+    canvas.forest(ax, table, found.null or 0)
     sign = " / " if found.null else " − "
     compared = map(sign.join, zip(*(groups.labels(pairs[[c]]) for c in pairs), strict=True))
     parts = [own for own in (groups.labels(by), list(compared)) if any(own)]

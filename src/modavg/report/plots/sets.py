@@ -8,14 +8,12 @@ import numpy as np
 import pandas as pd
 
 from modavg.analysis import Analysis
-from modavg.arrays import Floats
+from modavg.arrays import Bools, Floats
 from modavg.design import Design
 from modavg.docstrings import documented
 from modavg.report import numerals, phrases
 from modavg.report.estimates import Estimates, coefficients_of
-from modavg.report.findings import Options, choose
 from modavg.report.plots import canvas
-from modavg.report.plots.style import GREY
 from modavg.report.sections import leading
 
 if TYPE_CHECKING:
@@ -78,7 +76,7 @@ def coefficients(
     top: int = MOST_TERMS,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the averaged coefficients of the weightiest terms, without the intercept.
+    """Draw the averaged coefficients of the weightiest terms, without intercepts.
 
     Parameters
     ----------
@@ -101,46 +99,46 @@ def coefficients(
     'wt'
     """
     canvas.check_top(top)
-    request = choose(fit, Options(method=method, level=level, average=average, robust=robust))
-    found = coefficients_of(fit, request)
-    rows = coefficient_rows(fit.design, found, fit.terms(), top)
+    found = coefficients_of(fit, fit.fitted.procedure(method, level, average, robust))
+    rows = coefficient_rows(found, fit.terms(), top)
     units = spreads(fit.design, rows) if standardise else None
     return draw_coefficients(canvas.axes_for(ax, len(rows)), found, rows, units)
 
 
-def coefficient_rows(design: Design, found: Estimates, terms: pd.DataFrame, top: int) -> list[int]:
-    first = int(design.intercept and len(found.table) > 1)
-    return [first + i for i in leading(found.table[first:], terms["weight"], top)]
+def _effects(table: pd.DataFrame) -> Bools:
+    return ~np.asarray(table["term"].isna() & table.index.str.fullmatch(r"(\w+:)?Intercept"))
+
+
+def coefficient_rows(found: Estimates, terms: pd.DataFrame, top: int) -> list[int]:
+    """Without the intercept of any part, unless there is nothing else."""
+    effects = _effects(found.table)
+    rows = np.flatnonzero(effects | ~effects.any())
+    return [int(rows[i]) for i in leading(found.table.iloc[rows], terms["weight"], top)]
 
 
 def spreads(design: Design, columns: list[int]) -> Floats | None:
-    if not len(design.matrix):
-        return None  # the fits came without their rows
+    """None where they would change nothing, or the fits came without their rows."""
 
     def spread(column: Floats) -> float:
         return 1.0 if ((column == 0) | (column == 1)).all() else float(column.std(ddof=1))
 
-    return np.array([spread(design.matrix[:, j]) for j in columns])
+    found = np.array([spread(design.matrix[:, j]) for j in columns])
+    return None if (found == 1).all() else found
 
 
 def draw_coefficients(ax: Axes, found: Estimates, rows: list[int], units: Floats | None) -> Axes:
     table, promises = found.table.iloc[rows], [found.promises[i] for i in rows]
-    estimate, lower, upper = table[["estimate", "lower", "upper"]].to_numpy().T * (
-        1 if units is None else units
-    )
-    y = np.arange(len(table))
-    ax.axvline(0, color=GREY, linewidth=0.8, linestyle="dotted")
-    ax.hlines(y, lower, upper, color=canvas.BLUE, linewidth=1.8)
-    ax.plot(estimate, y, "o", color="black", markersize=4.5)
+    values = table[["estimate", "lower", "upper"]]
+    canvas.forest(ax, values if units is None else values.mul(units, axis=0), 0)
     names = [f"{name}{' (i)' * mark}" for name, mark in table["under_interaction"].items()]
     notes = [promise.brief for promise in promises] * found.bounded
     canvas.name_rows(ax, names, notes=notes, heading=phrases.WORST_CASE)
     per = [] if units is None else ["per standard deviation (0/1 columns: per unit)"]
     marks = ["(i) depends on centring and reference levels"] * any(table["under_interaction"])
-    words = [f"coefficient {phrases.scale(found.scale)}", *per, *marks]
+    words = [f"coefficient {phrases.scales(found.scale, table)}", *per, *marks]
     ax.set_xlabel(canvas.lines(*words, width=46), fontsize="small")
     canvas.few_ticks(ax)
-    left_out = found.table["term"].notna().sum() - len(rows)
+    left_out = _effects(found.table).sum() - len(rows)
     more = [f"{left_out:,} more are not shown"] * int(left_out > 0)
     more += ["coverage may be far below its ceiling"] * any(p.kind == "ceiling" for p in promises)
     canvas.title(ax, phrases.intervals(found), *more, width=54, size="small")

@@ -64,15 +64,14 @@ def draw_estimates(ax: Axes, own: pd.DataFrame, comparison: Comparison) -> Axes:
     table, promises = comparison.table, comparison.promises
     nominal = f"nominal {percent(promises[MATA.name].level)}; may cover far less"
     y = np.arange(len(own))
-    ax.hlines(y, own["lower"], own["upper"], color=GREY, lw=0.9, label="one model, uncorrected")
+    canvas.bars(ax, y, own, color=GREY, linewidth=0.9, label="one model, uncorrected")
     areas = 6 + 60 * own["weight"] / own["weight"].max()
     ax.scatter(own["estimate"], y, s=areas, marker="s", color=GREY, zorder=3)
     y = len(own) + 1 + np.arange(len(table))
     holds = np.array([promise.holds for promise in promises.values()])
     for i, (rows, words) in enumerate([(holds, "holds its level"), (~holds, nominal)]):
         if rows.any():
-            limits = table["lower"][rows], table["upper"][rows]
-            ax.hlines(y[rows], *limits, label=words, **line_style(i))
+            canvas.bars(ax, y[rows], table[rows], label=words, **line_style(i))
     ax.plot(table["estimate"], y, "o", color="black", markersize=4.5)
     names = [name if isinstance(name, str) else f"model {name}" for name in own.index]
     notes = [f"weight {numerals.weight(weight)}" for weight in own["weight"]]
@@ -81,7 +80,7 @@ def draw_estimates(ax: Axes, own: pd.DataFrame, comparison: Comparison) -> Axes:
     ax.set_xlabel(f"estimate {phrases.scale(comparison.scale)}")
     canvas.few_ticks(ax)
     canvas.title(ax, canvas.shortened(comparison.label, _TITLE_CELLS), width=42)
-    canvas.legend_below(ax, 2)
+    canvas.legend_below(ax)
     return ax
 
 
@@ -140,7 +139,7 @@ def draw_confidence(
     canvas.few_ticks(ax)
     canvas.title(ax, canvas.shortened(name, _TITLE_CELLS), f"MATA: {promise}")
     if len(atoms) or not density:
-        canvas.legend_below(ax, 2)
+        canvas.legend_below(ax)
     return ax
 
 
@@ -205,5 +204,5 @@ def draw_coverage(ax: Axes, comparison: Comparison) -> Axes:
     canvas.name_rows(ax, table.index, notes=notes, heading=phrases.WORST_CASE)
     ax.set(xlim=(0, 102), xlabel="coverage (%)")
     canvas.title(ax, canvas.shortened(comparison.label, _TITLE_CELLS), width=42)
-    canvas.legend_below(ax, 2)
+    canvas.legend_below(ax)
     return ax
