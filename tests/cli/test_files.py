@@ -116,10 +116,11 @@ def test_what_looks_like_a_code_or_a_total_needs_a_word(run):
 
 def test_notes_reach_the_json_and_the_folder(run):
     data = ma.datasets.load("cement").assign(site=["Łódź", "Płock"] * 6 + [None])
-    data.to_csv("old.csv", index=False, encoding="cp1250")
-    data[:2].to_csv("new.csv", index=False, encoding="cp1250")
-    flags = ("--predict", "new.csv", "--csv", "out", "--json")
+    data.loc[0, "x1"] = -999
+    data.to_csv("old.csv", index=False)
+    data[:2].to_csv("new.csv", index=False)
+    flags = ("--missing", "-999", "--predict", "new.csv", "--csv", "out", "--json")
     notes = run("fit", "old.csv", "y ~ x1 + site", *flags).json["notes"]
     assert notes == pd.read_csv("out/notes.csv")["note"].tolist()[:-1]
-    assert sum("Windows-1252" in note and "--encoding" in note for note in notes) == 2
+    assert sum("read as missing" in note for note in notes) == 2
     assert any("dropped" in note for note in notes)

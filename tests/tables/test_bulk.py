@@ -43,7 +43,8 @@ def many_blocks(monkeypatch):
 )
 def test_regular_files_are_read_exactly_without_going_row_by_row(content, monkeypatch):
     monkeypatch.delattr(delimited, "gather")
-    frame = read_table(io.BytesIO(content)).reset_index(drop=True)
+    encoding = "cp1252" if b";" in content else None
+    frame = read_table(io.BytesIO(content), encoding=encoding).reset_index(drop=True)
     pd.testing.assert_frame_equal(frame, DATA, check_exact=True)
 
 
@@ -89,16 +90,28 @@ def test_footnotes_and_stray_cells_do_not_send_the_whole_file_row_by_row(late, m
     np.testing.assert_array_equal(frame["x"][:N].astype(float), DATA["x"])
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_labels_alone_and_cells_of_several_lines_are_read_in_blocks(ending, monkeypatch):
+    data = DATA[["g"]].assign(note=RNG.choice(["dry", "wet,\ncold", 'a "b"\n\nc'], N))
+    monkeypatch.delattr(delimited, "gather")
+    text = data.to_csv(index=False, lineterminator="\n").replace("\n", ending)
+    frame = read_table(io.BytesIO(text.encode()))
+    pd.testing.assert_frame_equal(frame, data.set_axis(np.arange(2, N + 2)))
+
+
+LABELS = "g,x,k\n" + "".join(f"{g},{g}s,k{i}\n" for i, g in enumerate(DATA["g"]))
 ODD = [*LATE, "\n", ",,\n", "# remark\n", "b,,\n", "NA,NA,NA\n", 'a,"1,5",2\n', "a,.5,+2\n"]
+ODD += ['5" nail,1,2\n', '"a\n\nb",1,2\n', "\ufeffg,x,k\n", "#a,1,2\n", "# remark,,\n"]
 
 
 @given(
     st.lists(st.tuples(st.integers(N - 30, N + 1), st.sampled_from(ODD)), max_size=4),
     st.integers(5_000, 100_000),
+    st.sampled_from([TEXT, LABELS]),
 )
 @settings(suppress_health_check=list(HealthCheck))
-def test_the_edges_of_blocks_change_nothing(surprises, extra):
-    lines = TEXT.splitlines(keepends=True)
+def test_the_edges_of_blocks_change_nothing(surprises, extra, text):
+    lines = text.splitlines(keepends=True)
     edge = len("".join(lines[1 : surprises[0][0] if surprises else N]).encode())
     for position, line in surprises:
         lines.insert(position, line)

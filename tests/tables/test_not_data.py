@@ -249,14 +249,6 @@ def test_headers_that_look_like_comments_or_data(name):
     assert (len(frame), list(frame)) == (6, list(pd.read_csv(CASES / name)))
 
 
-def test_only_an_assumed_encoding_is_noted():
-    text = "site,y\nŁódź,1\nPłock,2\n"
-    (note,) = ma.read_table(io.BytesIO(text.encode("cp1250"))).attrs["notes"]
-    assert "Windows-1252" in note
-    assert not ma.read_table(io.BytesIO(text.encode("cp1250")), encoding="cp1250").attrs
-    assert not read(text).attrs
-
-
 @pytest.mark.parametrize("repeats", [1, 2000])
 def test_long_identifiers_stay_distinct(repeats):
     frame = read("id,y\n" + "12345678901234567891,1\n12345678901234567892,2\n" * repeats)

@@ -1,4 +1,4 @@
-"""Arrow's parser for long files of numbers.
+"""Arrow's parser for long files.
 
 Numbers go straight into their final arrays, a block at a time. A block with anything that the first
 rows did not foretell is read row by row, so the result is always that of reading the whole file so.
@@ -8,7 +8,7 @@ import io
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import islice
-from typing import IO, Any
+from typing import IO, Any, AnyStr
 
 import numpy as np
 import pyarrow as pa
@@ -19,12 +19,12 @@ from modavg.tables import limits
 from modavg.tables.blocks import BlockParser, IrregularError
 from modavg.tables.cells import MISSING_NUMBER
 from modavg.tables.dialect import Dialect
-from modavg.tables.frame import has_long, numeric_columns
-from modavg.tables.header import column_names
+from modavg.tables.frame import has_long
 from modavg.tables.layout import CellGrid, TableLayout, gather
 from modavg.tables.numerals import Notation, among, decimal_mark
 
 _BLOCK_BYTES = 1 << 21
+_MOST_LINES_IN_A_CELL = 100
 
 
 def read_in_bulk(
@@ -32,26 +32,24 @@ def read_in_bulk(
 ) -> tuple[CellGrid, Notation] | None:
     """The whole file's grid and its decimal mark, or None if it cannot be read in blocks."""
     limits.check(dialect.lines * len(layout.names), limits.MAX_CELLS, "cells")
-    head, names = gather(layout), column_names(layout.names)
+    head = gather(layout)
     if not len(head.rows):
         return None
-    numeric = numeric_columns(head.columns)
     try:
-        mark = decimal_mark(((names[j], numeric[j]) for j in numeric), head.rows, notation)
+        mark = decimal_mark(head.text.values(), notation)
     except ModavgError:
         return None
     # Until a mark is proved, none may parse: 1.500 among semicolons need not be a decimal.
     point = mark or ("\x01" if notation.point_may_group else ".")
-    plain = {j for j in numeric if _is_plain(head.columns[j], mark or ".")}
+    plain = {j for j, text in head.text.items() if _is_plain(text.distinct, mark or ".")}
     grid = _read(file, BlockParser(dialect, layout, point, plain), int(head.rows[0]))
     if grid is None:
         return None
-    # The first rows speak for the columns that are parsed already.
-    evidence = {j: numeric[j] for j in sorted(plain)} | numeric_columns(grid.columns)
-    # Those columns may hold the only proof of a point that was merely assumed.
+    # The columns that are parsed already may hold the only proof of a point that was assumed.
     assumed = mark is None and point == "."
     try:
-        mark = decimal_mark(((names[j], evidence[j]) for j in evidence), grid.rows, notation) or "."
+        # The first rows speak for those columns.
+        mark = decimal_mark((head.text | grid.text).values(), notation) or "."
     except ModavgError:
         if assumed:
             return None
@@ -70,16 +68,16 @@ def _is_plain(column: pa.ChunkedArray, mark: str) -> bool:
 
 def _read(file: IO[bytes], parser: BlockParser, first: int) -> CellGrid | None:
     """The rows from `first` on. Columns found to hold stray text need a second pass, as text."""
-    while expected := len(parser.plain):
+    while True:
+        expected = len(parser.plain)
         try:
             with closing(_blocks(file, parser.dialect, first - 1)) as blocks:
                 grid = _joined(parser.pieces(blocks, first), parser)
-        except (IrregularError, UnicodeError):
+        except IrregularError:
             return None
         if len(parser.plain) == expected:
             return grid
         del grid
-    return None
 
 
 def _blocks(file: IO[bytes], dialect: Dialect, skip: int) -> Generator[bytes, None, None]:
@@ -92,13 +90,21 @@ def _blocks(file: IO[bytes], dialect: Dialect, skip: int) -> Generator[bytes, No
             raise IrregularError
         if dialect.encoding == "utf-8":
             file.seek(len("".join(above).encode()))
-            while block := file.read(_BLOCK_BYTES) + file.readline():
-                yield block
+            yield from _cut(file, dialect.quote.encode())
         else:
-            while lines := text.read(_BLOCK_BYTES) + text.readline():
-                yield lines.encode()
+            yield from (block.encode() for block in _cut(text, dialect.quote))
     finally:
         text.detach()
+
+
+def _cut(file: IO[AnyStr], quote: AnyStr) -> Iterator[AnyStr]:
+    """Blocks of whole lines that end outside quotation marks, as far as counting those can tell."""
+    while block := file.read(_BLOCK_BYTES):
+        lines = [block, file.readline()]
+        marks = block.count(quote) if quote in block else 0
+        while (marks := marks + lines[-1].count(quote)) % 2 and len(lines) < _MOST_LINES_IN_A_CELL:
+            lines.append(file.readline())
+        yield block[:0].join(lines)
 
 
 def _joined(pieces: Iterator[CellGrid], parser: BlockParser) -> CellGrid:

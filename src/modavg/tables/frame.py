@@ -1,6 +1,5 @@
 """A grid of cells to a data frame of numbers, dates and labels."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from modavg.tables.cells import MISSING, NATIVE
 from modavg.tables.dates import as_dates
 from modavg.tables.header import column_names
 from modavg.tables.layout import CellGrid
-from modavg.tables.numerals import Notation, among, decimal_mark, numeric_cells, respell
+from modavg.tables.numerals import Notation, among, decimal_mark, respell
 
 # The key in `attrs` that marks a first column as the row names that R or pandas wrote.
 ROW_NAMES = "row_names"
@@ -27,35 +26,27 @@ def to_frame(grid: CellGrid, notation: Notation, *, verbatim: bool = False) -> p
 
     With `verbatim`, the same rows as text, to be written out again.
     """
-    names = column_names(grid.names)
-    numeric = numeric_columns(grid.columns)
-    mark = decimal_mark([(names[j], cells) for j, cells in numeric.items()], grid.rows, notation)
-    typed: dict[int, Any] = {}
-    for j, column in enumerate(grid.columns):
-        if isinstance(column, np.ndarray):
-            typed[j] = column
-        else:
-            typed[j] = _numbers(numeric[j], mark or ".") if j in numeric else _labels(column)
+    names, mark = column_names(grid.names), decimal_mark(grid.text.values(), notation) or "."
+    typed: dict[int, Any] = dict(enumerate(grid.columns))
+    for j, text in grid.text.items():
+        numerals = text.numerals
+        distinct = _labels(text.distinct) if numerals is None else _numbers(numerals, mark)
+        typed[j] = distinct.take(text.codes)
     unnamed = [j for j, given in enumerate(grid.names) if not given]
     frame = _trimmed(typed, grid.rows, unnamed)
     positions = list(typed)
     if verbatim:
         for j in positions:
             # Output has decimal points, so numbers with decimal commas must be spelt anew.
-            respelt = j in numeric and mark == "," and frame[j].dtype.kind in "fi"
-            text = respell(numeric[j], ",")[0] if respelt else grid.columns[j]
-            frame[j] = pc.utf8_ltrim(text, NATIVE).to_pandas().set_axis(grid.rows)
+            text = grid.text[j]
+            respelt = mark == "," and frame[j].dtype.kind in "fi"
+            cells = respell(text.numerals, ",")[0] if respelt else text.distinct
+            frame[j] = pc.utf8_ltrim(cells, NATIVE).take(text.codes).to_pandas().set_axis(grid.rows)
     elif positions[0] in unnamed and len(positions) > 1 and _are_row_names(frame[positions[0]]):
         # A row name such as Total is still needed, to tell a summary from an observation.
         frame.attrs[ROW_NAMES] = True
     frame.columns = pd.Index([names[j] for j in positions])
     return frame
-
-
-def numeric_columns(columns: Iterable[Any]) -> dict[int, pa.ChunkedArray]:
-    """Those columns of text that are mostly numbers, by position."""
-    text = {j: column for j, column in enumerate(columns) if not isinstance(column, np.ndarray)}
-    return {j: cells for j in text if (cells := numeric_cells(text[j])) is not None}
 
 
 def _numbers(cells: pa.ChunkedArray, mark: str) -> Any:
@@ -65,7 +56,7 @@ def _numbers(cells: pa.ChunkedArray, mark: str) -> Any:
         numbers = plain.cast(pa.float64())
         is_long = pc.all(pc.match_substring_regex(plain, "^[0-9]+$")).as_py() and has_long(plain)
         if not is_long or pc.count_distinct(numbers) == pc.count_distinct(plain):
-            return numbers.to_numpy().copy()
+            return numbers.to_numpy()
     return plain.to_pandas().array
 
 
@@ -90,7 +81,8 @@ def _trimmed(typed: dict[int, Any], rows: NDArray[np.int64], unnamed: list[int])
             del typed[j]
     blank = np.ones(len(rows), dtype=bool)
     for values in typed.values():
-        blank &= pd.isna(values)
+        if not (blank := blank & pd.isna(values)).any():
+            break
     if blank.all():
         raise ModavgError(
             "The file has a header but no rows of data.", "Put the data under the header row."

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from modavg.errors import ModavgError, listing
 from modavg.tables import limits
 from modavg.tables.cells import MISSING_NUMBER, is_number, is_text
-from modavg.tables.header import HEAD_ROWS, FileRow, find_header, name_of
+from modavg.tables.header import HEAD_ROWS, FileRow, column_names, find_header, name_of
+from modavg.tables.numerals import TextColumn
 
 _BATCH_CELLS = 200_000
 _NOT_MEASURED = re.compile(
@@ -50,6 +51,10 @@ class TableLayout:
     def _starts_with_numbers(self) -> bool:
         return 2 * sum(map(is_number, self._unmarked)) > len(self._unmarked)
 
+    @cached_property
+    def has_numbers(self) -> bool:
+        return any(row.has_number for row in self.head)
+
     def is_commented_out(self, row: FileRow) -> bool:
         """Whether a # in front takes the row out, rather than starting a label such as #12."""
         first = row.cells[0].strip()
@@ -83,6 +88,16 @@ class CellGrid:
     columns: list[pa.ChunkedArray | NDArray[np.float64]]
     rows: NDArray[np.int64]
 
+    @cached_property
+    def text(self) -> dict[int, TextColumn]:
+        """The columns of text, by position."""
+        named = enumerate(zip(column_names(self.names), self.columns, strict=True))
+        return {
+            j: TextColumn(name, cells, self.rows)
+            for j, (name, cells) in named
+            if not isinstance(cells, np.ndarray)
+        }
+
 
 def find_layout(
     rows: Iterator[FileRow], hints: frozenset[str], *, row_names: bool = False
@@ -110,7 +125,7 @@ def gather(layout: TableLayout, rest: Iterable[FileRow] = ()) -> CellGrid:
 def grid_of(given: Iterable[FileRow], layout: TableLayout, previous: int) -> CellGrid:
     """The data in a stretch of rows; `previous` is the last row above it that is not blank."""
     width = len(layout.names)
-    rows = _data_rows(given, layout, previous)
+    rows = data_rows(given, layout, previous)
     numbers: list[int] = []
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     while batch := list(islice(rows, _BATCH_CELLS // width)):
@@ -118,9 +133,13 @@ def grid_of(given: Iterable[FileRow], layout: TableLayout, previous: int) -> Cel
         limits.check(len(numbers) * width, limits.MAX_CELLS, "cells")
         columns = zip(*(row.cells for row in batch), strict=True)
         for chunk, cells in zip(chunks, columns, strict=True):
-            chunk.append(pc.utf8_trim_whitespace(pa.array(cells, pa.string())))
+            chunk.append(stripped(cells))
     text = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
     return CellGrid(layout.names, text, np.array(numbers, dtype=np.int64))
+
+
+def stripped(cells: Sequence[str]) -> pa.Array:
+    return pc.utf8_trim_whitespace(pa.array(cells, pa.string()))
 
 
 def _starts_with_row_names(body: Sequence[FileRow], width: int) -> bool:
@@ -148,12 +167,11 @@ def _is_units(row: FileRow, below: Sequence[FileRow]) -> bool:
     return found
 
 
-def _data_rows(rows: Iterable[FileRow], layout: TableLayout, previous: int) -> Iterator[FileRow]:
+def data_rows(rows: Iterable[FileRow], layout: TableLayout, previous: int) -> Iterator[FileRow]:
     """Leave out comments, repeats of the header, and the notes that follow the table."""
     width = len(layout.names)
     named = max(j + 1 for j, name in enumerate(layout.names) if name or j == 0)
-    numeric = any(row.has_number for row in layout.head)
-    header = layout.header.filled
+    numeric, header = layout.has_numbers, layout.header.filled
     held: list[FileRow] = []
     for row in rows:
         apart = row.number > previous + 1 or bool(held)

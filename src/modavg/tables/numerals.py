@@ -1,6 +1,7 @@
 """A file's decimal mark, and its numbers in plain spelling."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from modavg.errors import ModavgError
 from modavg.tables.cells import ANY_NUMBER, MISSING_NUMBER, NATIVE, SPACERS, number_pattern
 
 _REMEDY = "Say which is the decimal mark: decimal=',' or '.' in Python, or --decimal."
+_FIRST_CELLS = 50  # distinct ones, among which a column of numbers shows one
 _OTHER = {".": ",", ",": "."}
 
 
@@ -28,30 +30,48 @@ def among(column: pa.ChunkedArray, spellings: Iterable[str]) -> pa.ChunkedArray:
     return pc.is_in(column, pa.array(list(spellings), pa.string()))
 
 
-def numeric_cells(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """The column with missing values as nulls, if at least half of the rest are numbers."""
-    cells = _without_sign(pc.if_else(among(column, MISSING_NUMBER), None, column))
-    # Values under a detection limit can outnumber the measured ones.
-    numeric = pc.match_substring_regex(cells, f"{ANY_NUMBER}|^[<>≤≥] ?[0-9.,]+$")
-    numbers = pc.sum(numeric, min_count=0).as_py()
-    return cells if 2 * numbers >= len(cells) - cells.null_count else None
+class TextColumn:
+    """A column as its distinct cells, in order of appearance, so that each is parsed once."""
+
+    def __init__(self, name: str, cells: pa.ChunkedArray, rows: NDArray[np.int64]) -> None:
+        encoded = cells.combine_chunks().dictionary_encode()
+        self.distinct = pa.chunked_array([encoded.dictionary])
+        self.codes: NDArray[np.int32] = encoded.indices.to_numpy()
+        self._name, self._rows = name, rows
+
+    @cached_property
+    def numerals(self) -> pa.ChunkedArray | None:
+        """`distinct` with missing values as nulls, if at least half of the rest are numbers."""
+        cells = pc.if_else(among(self.distinct, MISSING_NUMBER), None, self.distinct)
+        cells = _without_sign(cells)
+        # Values under a detection limit can outnumber the measured ones.
+        numeric = pc.match_substring_regex(cells, f"{ANY_NUMBER}|^[<>≤≥] ?[0-9.,]+$")
+        votes = pc.if_else(numeric, 1, -1).fill_null(0).to_numpy()
+        return cells if votes[self.codes].sum() >= 0 else None
+
+    def first(self, chosen: pa.ChunkedArray) -> str | None:
+        """The first of these distinct cells, and where it is."""
+        if (i := pc.index(chosen, True).as_py()) < 0:
+            return None
+        row = self._rows[np.argmax(self.codes == i)]
+        return f"{self.distinct[i].as_py()!r} (column {self._name!r}, row {row})"
 
 
-def decimal_mark(
-    columns: Iterable[tuple[str, pa.ChunkedArray]], rows: NDArray[np.int64], notation: Notation
-) -> str | None:
+def decimal_mark(columns: Iterable[TextColumn], notation: Notation) -> str | None:
     """The one mark that fits every number; None if no cell calls for a decision."""
     if notation.mark:
         return notation.mark
     proof: dict[str, str] = {}
     doubt = None
-    for name, cells in columns:
+    for column in columns:
+        if (cells := column.numerals) is None:
+            continue
         point, comma = _fits(cells, "."), _fits(cells, ",")
         for mark, only in (".", pc.and_not(point, comma)), (",", pc.and_not(comma, point)):
-            if mark not in proof and (cell := _first(only, cells, name, rows)):
+            if mark not in proof and (cell := column.first(only)):
                 proof[mark] = cell
         marked = pc.match_substring_regex(cells, "[.,]" if notation.point_may_group else ",")
-        doubt = doubt or _first(pc.and_(pc.and_(point, comma), marked), cells, name, rows)
+        doubt = doubt or column.first(pc.and_(pc.and_(point, comma), marked))
     if len(proof) > 1:
         raise ModavgError(
             f"The file has a decimal point in {proof['.']} and a decimal comma in {proof[',']}.",
@@ -79,17 +99,11 @@ def _fits(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
     return pc.match_substring_regex(cells, number_pattern(mark))
 
 
-def _first(
-    chosen: pa.ChunkedArray, cells: pa.ChunkedArray, name: str, rows: NDArray[np.int64]
-) -> str | None:
-    i = pc.index(chosen, True).as_py()
-    return None if i < 0 else f"{cells[i].as_py()!r} (column {name!r}, row {rows[i]})"
-
-
 def _without_sign(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Drop a % or currency sign that every number in the column carries."""
-    first = pc.index(pc.match_substring_regex(cells, "[0-9]"), True).as_py()
-    sign = next((s for s in "%$€£¥" if first >= 0 and s in cells[first].as_py()), None)
+    head = cells[:_FIRST_CELLS].drop_null().to_pylist()
+    first = next((cell for cell in head if any(map(str.isdigit, cell))), "")
+    sign = next((sign for sign in "%$€£¥" if sign in first), None)
     if sign is None:
         return cells
     bare = pc.replace_substring_regex(cells, f"[ \u00a0\u202f]?[{sign}][ \u00a0]?", "")

@@ -49,7 +49,7 @@ def read_table(
     decimal : {".", ","}, optional
         The decimal mark, for a file that does not show which it uses.
     encoding : str, optional
-        For text in another encoding than Unicode or Windows-1252, such as "cp1250".
+        For text that is not Unicode, such as "cp1252", which is Excel's plain CSV in the West.
     missing : list or dict, optional
         Numbers or words that stand for a missing value: in every column, or by column.
     real : list of float, optional
@@ -122,7 +122,7 @@ def _codec(encoding: str) -> str:
     except (LookupError, TypeError, ValueError):
         raise ModavgError(
             f"There is no text encoding {encoding!r}.",
-            "Use one like cp1250 (Central European), cp1251 (Cyrillic) or shift_jis.",
+            "Use one like cp1252 (Western), cp1250 (Central European) or shift_jis.",
         ) from None
     return codecs.lookup(encoding).name
 
@@ -146,7 +146,7 @@ def _read(
     if signature.startswith(_WORKBOOK_SIGNATURES):
         from modavg.tables.workbook import read_workbook
 
-        grid, notation, notes = read_workbook(file, sheet, hints, decimal)
+        grid, notation, notes = read_workbook(file, sheet, hints, decimal, bulk=not verbatim)
     elif sheet is not None:
         raise ModavgError(
             "The file is not a workbook, so it has no sheets.", "Leave the sheet out."

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from modavg.errors import ModavgError
 from modavg.tables.cells import NATIVE
-from modavg.tables.dialect import Dialect, not_text
+from modavg.tables.dialect import Dialect
 from modavg.tables.header import FileRow
 
 
@@ -21,13 +21,16 @@ def split_rows(text: Iterable[str], dialect: Dialect, first: int = 1) -> Iterato
     number, line = first - 1, 0
     try:
         for number, cells in enumerate(reader, start=first):
-            if reader.line_num > line + 1 and _swallows_rows(cells, dialect.delimiter):
+            if reader.line_num > line + 1 and swallows_rows(cells, len(cells), dialect):
                 raise _unclosed(number)
             line = reader.line_num
-            if any(map(str.strip, cells)):
+            if NATIVE in (whole := "".join(cells)):
+                raise ModavgError(
+                    f"Row {number} has a NUL character, which is not text.",
+                    "Remove it, or save the file again as CSV.",
+                )
+            if whole.strip():
                 yield FileRow(number, cells)
-    except UnicodeError as error:
-        raise not_text() from error
     except csv.Error as error:
         raise ModavgError(
             f"A cell in row {number + 1} has more than {csv.field_size_limit():,} characters.",
@@ -37,19 +40,17 @@ def split_rows(text: Iterable[str], dialect: Dialect, first: int = 1) -> Iterato
 
 def _lines(text: Iterable[str], dialect: Dialect) -> Iterator[str]:
     for line in text:
-        if NATIVE in line:
-            raise not_text()
         # A byte-order mark starts each part of a joined file; Ctrl-Z ends a DOS one.
         line = line.lstrip("\ufeff\x1a")
         yield line.replace("\t", " ").strip() + "\n" if dialect.delimiter == " " else line
 
 
-def _swallows_rows(cells: list[str], delimiter: str) -> bool:
+def swallows_rows(cells: Iterable[str], width: int, dialect: Dialect) -> bool:
     """Whether a quoted cell of several lines holds a row's worth of cells, rather than prose."""
     for cell in cells:
         later = cell.partition("\n")[2]
-        separators = later.count(delimiter) - later.count(delimiter + " ")
-        if separators >= max(len(cells) - 1, 1):
+        separators = later.count(dialect.delimiter) - later.count(dialect.delimiter + " ")
+        if separators >= max(width - 1, 1):
             return True
     return False
 
