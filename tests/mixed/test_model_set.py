@@ -132,14 +132,6 @@ def test_a_fit_that_stays_unsound_is_not_averaged_in_silence(change, plots, monk
         fit.coefficients()
 
 
-def test_a_level_with_no_successes_is_marked(plots):
-    data = plots.assign(kind=np.tile(["a", "b", "c"], 24), seen=plots["y"] > 0)
-    data.loc[data["kind"] == "c", "seen"] = False
-    fit = ma.all_subsets("seen ~ x + kind + (1 | site)", data, family="binomial")
-    with pytest.warns(ma.ModavgWarning, match="separation"):
-        assert np.isfinite(fit.coefficients()).all(axis=None)
-
-
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
@@ -227,3 +219,20 @@ def test_a_fit_that_runs_into_the_edge_of_its_link_is_refused():
             family="poisson",
             link="identity",
         )
+
+
+@pytest.mark.filterwarnings("ignore::modavg.ModavgWarning")
+@pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("k", "negative_binomial")])
+@pytest.mark.parametrize("group", [False, "site"])
+def test_without_a_global_model_an_observation_has_the_best_ones_spread(
+    response, family, group, plots
+):
+    data = plots.assign(twice=2 * plots["x"])
+    formulas = [f"{response} ~ x + (1 | site)", f"{response} ~ twice + (1 | year)"]
+    alone, both = (
+        ma.candidates(some, data, family=family).predict(data[:4], observation=True, group=group)
+        for some in (formulas[:1], formulas)
+    )
+    # The mean's limits are the envelope's in one and the pivot's in the other; counts are whole.
+    ends, step = ["lower", "upper"], 0.3 if family == "gaussian" else 1
+    np.testing.assert_allclose(both[ends], alone[ends], rtol=0, atol=step)

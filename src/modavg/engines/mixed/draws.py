@@ -13,7 +13,9 @@ from modavg.engines.mixed.candidates import MixedCandidates, estimates_of, signe
 from modavg.engines.mixed.fits import FAILED, MixedFits
 from modavg.engines.mixed.global_model import GlobalModel
 from modavg.engines.mixed.pivot import FewGroups
+from modavg.engines.mixed.separated import may_be_unbounded, separation_of
 from modavg.engines.mixed.specification import Specification, parameters_of
+from modavg.engines.separation import plausible, widest
 from modavg.errors import ModavgError
 from modavg.numerics import parallel
 from modavg.numerics.tiles import tiled, untiled
@@ -58,6 +60,7 @@ class Refits(NamedTuple):
     pivot: Floats  # estimate, standard error and degrees of freedom
     wald: Floats
     records: Floats
+    unbounded: Bools  # whether some fit may have a coefficient with no finite estimate
 
 
 def _wald_records(model: GlobalModel, fit: MixedFits, target: LinearTargets) -> Floats | None:
@@ -94,14 +97,16 @@ def _global_refits(
         parameters_of(whole) @ vector + target.constants,
         np.linalg.norm(vector @ whole.root, axis=1),
     )
-    return whole, Refits(y, refused, np.c_[plain], pivot, np.array(forms), np.empty(0))
+    unbounded = may_be_unbounded(specification.problem, whole.status)
+    return whole, Refits(y, refused, np.c_[plain], pivot, np.array(forms), np.empty(0), unbounded)
 
 
 def _refit(
     model: GlobalModel | None, candidates: MixedCandidates, target: LinearTargets, y: Floats
 ) -> Refits:
     count, models, blank = len(y), candidates.n_models, np.zeros((len(y), 3))
-    whole, refits = None, Refits(y, np.zeros(count, dtype=bool), blank, blank, blank, blank)
+    none = np.zeros(count, dtype=bool)
+    whole, refits = None, Refits(y, none, blank, blank, blank, blank, none)
     if model is not None:
         whole, refits = _global_refits(model, target, y)
     which, ranks = np.divmod(np.arange(count * models), models)
@@ -111,7 +116,8 @@ def _refit(
     records = np.c_[estimates.misfit, *estimates.of(target)].reshape(count, models, 3).mT
     refused = refits.refused | ~np.isfinite(records).all(axis=(1, 2))
     records = np.nan_to_num(records, nan=1.0, posinf=1.0, neginf=1.0)
-    return refits._replace(refused=refused, records=records)
+    unbounded = may_be_unbounded(candidates.problem, fits.status).reshape(count, -1).any(axis=1)
+    return refits._replace(refused=refused, records=records, unbounded=refits.unbounded | unbounded)
 
 
 def refit(
@@ -128,6 +134,35 @@ def refit(
 def truths(refits: Refits, value: float) -> Floats:
     records = refits.records
     return true_values(value, refits.refused, records[:, 1], records[:, 2], refits.pivot[:, :2])
+
+
+def open_ends(
+    specification: Specification,
+    model: GlobalModel | None,
+    candidates: MixedCandidates,
+    target: LinearTargets,
+    refits: Refits,
+    draws: Ints,
+    of_global: bool,
+) -> Floats:
+    """Those of the global model or the plausible candidates, which are fitted again for it."""
+    ends = np.full((2, len(draws)), np.nan)
+    for i in np.flatnonzero((refits.unbounded & ~refits.refused)[draws]):
+        y = refits.responses[draws[i], None]
+        if model is not None and of_global:
+            fits = model.specification.problem.fit_whole(y)
+            columns = np.ones(fits.coefficients.shape, dtype=bool)
+        else:
+            scores = candidates.results.kind, refits.records[draws[i], 0]
+            held = candidates.holdings.held(plausible(candidates.weighting.log_weights(*scores)))
+            fits, columns = candidates.problem.fit(*held, responses=y), held.columns
+        estimates = estimates_of(fits, columns)
+        found = (
+            separation_of(specification, estimates.take(slice(k, k + 1)), status, y[0])
+            for k, status in enumerate(fits.status)
+        )
+        ends[:, [i]] = widest((each.linear_ends(target.vectors) for each in found if each), 1)
+    return ends
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """What an analysis sees of a set of models with random effects or several linear predictors."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -16,18 +16,20 @@ from modavg.engines.engine import About, Engine
 from modavg.engines.mixed import groups
 from modavg.engines.mixed.candidates import Holdings, MixedCandidates
 from modavg.engines.mixed.description import REMARKS, describe
-from modavg.engines.mixed.draws import RefittedMixedDraws, refit, responses, truths
+from modavg.engines.mixed.draws import RefittedMixedDraws, open_ends, refit, responses, truths
 from modavg.engines.mixed.fits import MixedFits
 from modavg.engines.mixed.focus import MixedMeans, focused
 from modavg.engines.mixed.global_model import GlobalModel
 from modavg.engines.mixed.pivot import FewGroups
 from modavg.engines.mixed.predictive import predictive_law
 from modavg.engines.mixed.r_squared import VarianceShares
-from modavg.engines.mixed.scores import working_fits
+from modavg.engines.mixed.scores import every_column, working_fits
+from modavg.engines.mixed.separated import may_be_unbounded, separation_of
 from modavg.engines.mixed.specification import Specification, parameters_of
 from modavg.engines.mixed.variances import variance_table
 from modavg.engines.predictive import Forecast, FutureRows
 from modavg.engines.r_squared import RSquared
+from modavg.engines.separation import Separation
 from modavg.errors import ModavgError
 from modavg.records.estimates import ModelEstimates
 from modavg.records.pivot import GlobalFit, Pivot, StudentPivot, WorkingFit
@@ -51,6 +53,7 @@ class MixedEngine(Engine):
     candidates: MixedCandidates
     whole: GlobalModel | None
     no_global: ModavgError | None
+    _separations: dict[int | None, Separation | None] = field(default_factory=dict, repr=False)
 
     @cached_property
     def _log_weights(self) -> Floats:
@@ -76,6 +79,17 @@ class MixedEngine(Engine):
         return [
             REMARKS.get(status, "") for status in self.candidates.results.status[ranks].tolist()
         ]
+
+    def separation(self, rank: int | None) -> Separation | None:
+        store, whole = self.store, partial(self._global, "This interval")
+        status = whole().fit.status[0] if rank is None else store.results.status[rank]
+        if not may_be_unbounded(store.problem, status):
+            return None
+        if rank not in self._separations:
+            fit = whole().estimates if rank is None else store.estimates(rank, rank + 1)
+            y = self.specification.observed.values
+            self._separations[rank] = separation_of(self.specification, fit, status, y)
+        return self._separations[rank]
 
     def variances(self, floor: float, only: int | None) -> pd.DataFrame | None:
         if not self.specification.design.random_terms:
@@ -185,6 +199,9 @@ class MixedEngine(Engine):
         parts = self.specification.parts_of(self._holdings.of_one(rank).columns)
         return working_fits(self.specification, self.candidates.fits(np.array([rank])), parts)[0]
 
+    def every_column_at(self, rank: int) -> Floats:
+        return every_column(self.specification, self.candidates.fits(np.array([rank])))
+
     def residuals(self, design: Design) -> tuple[Floats, Floats]:
         return self._global("The plot of residuals").residuals
 
@@ -241,6 +258,6 @@ class MixedEngine(Engine):
             pivot = StudentPivot(*refits.pivot.T)
             records = replace(records, global_fit=fit, wald=wald, pivot=pivot)
         value = float(target.at(parameters_of(truth))[0][0, 0])
-        return SimulatedRecords(
-            records, truths(refits, value), np.ones(draws), int(refits.refused.sum())
-        )
+        refused = int(refits.refused.sum())
+        ends = partial(open_ends, self.specification, whole, self.candidates, target, refits)
+        return SimulatedRecords(records, truths(refits, value), np.ones(draws), refused, ends)

@@ -91,6 +91,14 @@ def _lines(
     return rows @ triangle, residuals, np.asarray(np.linalg.solve(triangle, axes * spread))
 
 
+def every_column(specification: Specification, fit: MixedFits) -> Floats:
+    """The whitened rows at this fit, also for the columns that it leaves out."""
+    matrix = specification.widened(specification.design.matrix)
+    spans = specification.spans.values()
+    parts = [PartColumns(span, matrix[:, span], np.eye(span.stop - span.start)) for span in spans]
+    return _lines(specification, fit, parts)[0]
+
+
 def working_fits(
     specification: Specification, fit: MixedFits, parts: Mapping[str, PartColumns]
 ) -> tuple[WorkingFit, ...]:
