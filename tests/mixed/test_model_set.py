@@ -229,10 +229,10 @@ def test_without_a_global_model_an_observation_has_the_best_ones_spread(
 ):
     data = plots.assign(twice=2 * plots["x"])
     formulas = [f"{response} ~ x + (1 | site)", f"{response} ~ twice + (1 | year)"]
-    alone, both = (
-        ma.candidates(some, data, family=family).predict(data[:4], observation=True, group=group)
-        for some in (formulas[:1], formulas)
-    )
-    # The mean's limits are the envelope's in one and the pivot's in the other; counts are whole.
-    ends, step = ["lower", "upper"], 0.3 if family == "gaussian" else 1
-    np.testing.assert_allclose(both[ends], alone[ends], rtol=0, atol=step)
+    alone, both = (ma.candidates(some, data, family=family) for some in (formulas[:1], formulas))
+    asked = {"observation": True, "group": group}
+    expected = alone.model(1).predict(data[:4], **asked)
+    pd.testing.assert_frame_equal(both.model(1).predict(data[:4], **asked), expected, rtol=1e-3)
+    default = both.predict(data[:4], **asked)
+    assert (default["lower"] <= expected["lower"]).all()
+    assert (default["upper"] >= expected["upper"]).all()
