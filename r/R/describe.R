@@ -7,9 +7,9 @@
 describe <- function(source, standardise = NULL) {
   source$standardised <- list()
   if (!is.null(standardise)) source <- standardised(source, standardise)
-  fixed <- reformulas::nobars(source$formula)
-  bars <- if (!is.null(reformulas::findbars(source$formula))) reformulas::splitForm(source$formula)
-  source$coded <- coded_variables(source, lapply(bars$reTrmFormulas, `[[`, 3))
+  fixed <- fixed_part(source$formula)
+  random <- random_calls(source$formula)
+  source$coded <- coded_variables(source, lapply(random, function(term) term[[2]][[3]]))
   list(
     formula = deparse1(source$formula),
     family = source$family,
@@ -19,7 +19,7 @@ describe <- function(source, standardise = NULL) {
     weights = numbers(stats::model.weights(source$frame)),
     parts = lapply(c(list(mean = fixed), source$other), describe_columns, source),
     offset = describe_offset(fixed, source),
-    random = unname(Map(describe_random, bars$reTrmFormulas, bars$reTrmClasses, list(source))),
+    random = lapply(random, describe_random, source),
     data = lapply(source$coded, as_column),
     row_names = row_names(source$frame),
     n_dropped = length(attr(source$frame, "na.action")),
@@ -156,11 +156,14 @@ offset_encoder <- function(calls, env, decode) {
   })
 }
 
-describe_random <- function(bar, structure, source) {
+describe_random <- function(term, source) {
+  structure <- deparse1(term[[1]])
+  bar <- term[[2]]
   if (!structure %in% c("us", "diag")) {
     fail(sprintf("Our engines have no random terms of the kind %s().", structure), the_door)
   }
   c(describe_columns(stats::as.formula(call("~", bar[[2]])), source), list(
+    label = deparse1(term),
     group = deparse1(bar[[3]]), by = as.list(all.vars(bar[[3]])), correlated = structure == "us"
   ))
 }

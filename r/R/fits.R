@@ -109,85 +109,10 @@ as_fit <- function(model, name) {
   scaled <- inherits(model, c("lm", "gls", "phylolm")) &&
     !any(kind %in% c("binomial", "poisson", "Negative Binomial"))
   c(fit, list(
+    rows = row_reader(model),
     name = name, terms = as.list(try_or_null(term_labels(model))), reml = is_reml(model),
     family = kind, link = if (is.list(family)) family$link, quasi = any(grepl("^quasi", kind)),
     df = if (scaled) fit$n_obs - min(length(fit$names), fit$n_params),
     response = if (length(formula) == 3 && !is_call_to(formula[[2]], "~")) deparse1(formula[[2]])
   ))
-}
-
-from_list <- function(models, criterion, call, env) {
-  if (!length(models)) fail("The list has no models.", "Give fitted models, as in list(m1, m2).")
-  rank <- attr(models, "rank")
-  ranked <- ranking(rank, criterion, env)
-  table <- list(picked = !is.null(rank) && has_gaps(names(models)), c_hat = ranked$c_hat)
-  through_the_door(models, table, ranked$criterion, call)
-}
-
-# dredge() names its models by number.
-has_gaps <- function(names) all(grepl("^[0-9]+$", names)) && !setequal(names, seq_along(names))
-
-through_the_door <- function(models, table, criterion, call) {
-  names <- if (is.null(names(models))) character(length(models)) else names(models)
-  names[!nzchar(names)] <- which(!nzchar(names))
-  fits <- unname(Map(as_fit, models, names))
-  new_modavg("as_given", list(models = fits, table = table, criterion = criterion), call)
-}
-
-# The criterion that MuMIn ranked by, unless the user names another.
-ranking <- function(rank, criterion, env) {
-  call <- attr(rank, "call")
-  name <- if (is.null(call)) "AICc" else sub(".*::", "", deparse1(call[[1]]))
-  c_hat <- if (name %in% c("QAIC", "QAICc")) unname(eval(call$chat, env))
-  if (is.null(criterion)) {
-    criterion <- if (is.null(call$k)) sub("^q", "", tolower(name)) else eval(call$k, env)
-  }
-  list(criterion = criterion, c_hat = c_hat)
-}
-
-# The models of a table, with those that were cut from it: the intervals need all that were tried.
-# `kept` are the calls of the models to average.
-from_table <- function(table, criterion, call, env, kept = attr(table, "model.calls")) {
-  global <- attr(table, "global")
-  dredged <- attr(table, "call")
-  again <- function(evaluate) {
-    settings <- options(na.action = "na.fail")
-    on.exit(options(settings))
-    dredged <- dredged[!names(dredged) %in% c("cluster", "trace", "extra")]
-    dredged[[1]] <- quote(MuMIn::dredge)
-    dredged[c("global.model", "evaluate")] <- list(global, evaluate)
-    suppressMessages(eval(dredged, env))
-  }
-  tried <- if (!is.null(global)) try_or_null(again(FALSE))
-  whole <- if (length(tried) > nrow(table)) again(TRUE) else table
-  models <- MuMIn::get.models(whole, TRUE)
-  ranked <- ranking(attr(whole, "rank"), criterion, env)
-  about <- list(
-    n_candidates = length(models), c_hat = ranked$c_hat,
-    picked = is.null(tried) && has_gaps(rownames(whole)),
-    only_capped = !is.null(global) && is.null(dredged$subset),
-    criteria = if (is.null(criterion)) numbers(whole[[which(names(whole) == "delta") - 1]]),
-    kept = numbers(rownames(whole) %in% names(kept))
-  )
-  size <- function(model) sum(!is.na(estimates_of(model)))
-  if (!is.null(global) && all(vapply(models, size, 0) < size(global))) models$global <- global
-  through_the_door(models, about, ranked$criterion, call)
-}
-
-from_average <- function(average, criterion, call, env) {
-  models <- attr(average, "modelList")
-  kept <- if (is.null(models)) attr(average, "model.calls") else models
-  for (name in all.vars(average$call$object)) {
-    table <- get0(name, env)
-    if (inherits(table, "model.selection") && is_source(table, kept, average)) {
-      return(from_table(table, criterion, call, env, kept))
-    }
-  }
-  if (is.null(models)) models <- lapply(kept, eval, env)
-  from_list(structure(models, rank = attr(average, "rank")), criterion, call, env)
-}
-
-is_source <- function(table, kept, average) {
-  rows <- match(names(kept), rownames(table))
-  !anyNA(rows) && isTRUE(all.equal(sort(table$logLik[rows]), sort(average$msTable$logLik)))
 }

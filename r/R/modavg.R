@@ -1,16 +1,20 @@
-modavg <- function(x, ...) UseMethod("modavg")
+modavg <- function(x, ...) UseMethod("modavg", if (is_formula_list(x)) x[[1]] else x)
+
+is_formula_list <- function(x) {
+  is.list(x) && !is.object(x) && length(x) > 0 && all(vapply(x, inherits, NA, "formula"))
+}
 
 modavg.default <- function(x, ..., standardise = NULL) {
-  on_our_engines(describe(source_of(x), standardise), list(...), generic_call(match.call()))
+  as_global(describe(source_of(x), standardise), list(...), generic_call(match.call()))
 }
 
 modavg.formula <- function(x, data, family = "gaussian", link = NULL, weights = NULL,
-                           zero_inflation = NULL, hurdle = NULL, dispersion = NULL,
-                           standardise = NULL, fitter = NULL, ...) {
+                           weights_are = NULL, zero_inflation = NULL, hurdle = NULL,
+                           dispersion = NULL, standardise = NULL, fitter = NULL, ...) {
   call <- generic_call(match.call())
   if (missing(data)) fail("There are no data.", "Give them, as in modavg(y ~ x, data).")
   if (!is.null(fitter)) {
-    if (length(ours <- intersect(names(call), names(formals(modavg.formula))[3:9]))) {
+    if (length(ours <- intersect(names(call), names(formals(modavg.formula))[3:10]))) {
       fail(
         sprintf("%s cannot be given with fitter, as the function says what the model is.", ours[1]),
         "Leave it out, and have the function see to it."
@@ -22,24 +26,33 @@ modavg.formula <- function(x, data, family = "gaussian", link = NULL, weights = 
     fail("A model cannot have both zero inflation and a hurdle.", "Give one of them.")
   }
   other <- c(zero = zero_inflation, zero = hurdle, dispersion = dispersion)
-  source <- from_formula(x, data, family, link, substitute(weights), as.list(other))
+  formulas <- if (is.list(x)) x else list(x)
+  source <- from_formulas(formulas, data, family, link, substitute(weights), as.list(other))
   source$hurdle <- !is.null(hurdle)
-  on_our_engines(describe(source, standardise), list(...), call)
+  model <- describe(source, standardise)
+  rows <- if (!is.null(model$weights)) as.data.frame(data)[rownames(source$frame), , drop = FALSE]
+  model$weighing <- list(weights_are = weights_are, table = as_columns(rows))
+  if (!is.list(x)) {
+    return(as_global(model, list(...), call))
+  }
+  as_candidates(model, source$held, formula_names(x), list(), list(...), call)
 }
 
-modavg.list <- function(x, criterion = NULL, ...) {
+formula_names <- function(formulas) names_of(formulas, vapply(formulas, deparse1, ""))
+
+modavg.list <- function(x, criterion = NULL, refit = TRUE, ...) {
   no_options(...)
-  from_list(x, criterion, generic_call(match.call()), parent.frame())
+  from_list(x, criterion, refit, generic_call(match.call()), parent.frame())
 }
 
-modavg.model.selection <- function(x, criterion = NULL, ...) {
+modavg.model.selection <- function(x, criterion = NULL, refit = TRUE, ...) {
   no_options(...)
-  from_table(x, criterion, generic_call(match.call()), parent.frame())
+  from_table(x, criterion, refit, generic_call(match.call()), parent.frame())
 }
 
-modavg.averaging <- function(x, criterion = NULL, ...) {
+modavg.averaging <- function(x, criterion = NULL, refit = TRUE, ...) {
   no_options(...)
-  from_average(x, criterion, generic_call(match.call()), parent.frame())
+  from_average(x, criterion, refit, generic_call(match.call()), parent.frame())
 }
 
 generic_call <- function(call) {
@@ -51,7 +64,7 @@ generic_call <- function(call) {
 no_options <- function(...) {
   if (...length()) {
     fail(
-      "These models are fitted already, so criterion is their only option.",
+      "These models are fitted already, so their only options are criterion and refit.",
       "Give rules on terms to dredge(), or give modavg() the global model."
     )
   }
@@ -69,17 +82,23 @@ rules <- function(options) {
   python_options(options)
 }
 
-on_our_engines <- function(model, options, call) {
-  new_modavg("on_our_engines", list(model = model, options = rules(options)), call)
+as_global <- function(model, options, call) {
+  new_modavg("as_global", list(model = model, options = rules(options)), call)
 }
 
 by_fitter <- function(formula, data, fitter, options, call) {
+  home <- environment(if (is.list(formula)) formula[[1]] else formula)
   fit <- for_python(function(text, rows) {
     # The fit's call names these two, and vcov() or logLik() may look for them later.
     named <- list(fitter = fitter, rows = data[rows, , drop = FALSE])
-    env <- list2env(named, parent = environment(formula))
+    env <- list2env(named, parent = home)
     as_fit(eval(bquote(fitter(.(stats::as.formula(text, env)), data = rows)), env), text)
   })
-  arguments <- list(formula = deparse1(formula), data = as_columns(data), n = nrow(data), fit = fit)
+  texts <- if (is.list(formula)) {
+    stats::setNames(lapply(formula, deparse1), make.unique(formula_names(formula)))
+  } else {
+    deparse1(formula)
+  }
+  arguments <- list(formula = texts, data = as_columns(data), n = nrow(data), fit = fit)
   new_modavg("by_fitter", c(arguments, list(options = rules(options))), call)
 }

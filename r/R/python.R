@@ -72,7 +72,8 @@ as_columns <- function(data) {
 # Values of predictors, such as list(soil = "clay", day = as.Date("2020-05-01")).
 as_values <- function(values) {
   if (!is.null(values)) {
-    lapply(values, function(x) if (is_discrete(x)) as.character(x) else as.double(x))
+    values <- lapply(values, function(x) if (is_discrete(x)) as.character(x) else as.double(x))
+    if (length(values)) values else stats::setNames(list(), character())
   }
 }
 
@@ -133,5 +134,6 @@ python_options <- function(options) {
     fail("An option has no name.", "Name each one, as in level = 0.9.")
   }
   options$at <- as_values(options[["at"]])
+  if (!is.null(options[["tables"]])) options$tables <- as_targets(options$tables)
   Filter(Negate(is.null), options)
 }

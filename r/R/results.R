@@ -1,7 +1,8 @@
 # Results that R has no generic for. The prefix keeps clear of stats::contrasts() and of emmeans.
 
-target <- function(maker, ...) {
-  structure(list(maker = maker, arguments = list(...)), class = "modavg_target")
+target <- function(maker, ..., options = list()) {
+  made <- list(maker = maker, arguments = list(...), options = python_options(options))
+  structure(made, class = "modavg_target")
 }
 
 mean_at <- function(...) target("mean_at", as_values(list(...)))
@@ -11,6 +12,12 @@ contrast_at <- function(values, baseline) {
 }
 
 combination <- function(expression) target("linear", expression)
+
+means_table <- function(factors = NULL, ...) target("means_table", factors, options = list(...))
+
+contrasts_table <- function(factors, ...) target("contrasts_table", factors, options = list(...))
+
+slopes_table <- function(variable, ...) target("slopes_table", variable, options = list(...))
 
 as_targets <- function(targets) {
   unname(lapply(if (inherits(targets, "modavg_target")) list(targets) else targets, unclass))

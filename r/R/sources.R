@@ -2,8 +2,8 @@
 
 the_door <- "Average R's own fits instead, with modavg(MuMIn::dredge(model))."
 
-source_of <- function(model) {
-  reader <- switch(class(model)[1],
+reader_of <- function(model) {
+  switch(class(model)[1],
     lm = ,
     aov = ,
     glm = ,
@@ -12,11 +12,17 @@ source_of <- function(model) {
     lmerModLmerTest = ,
     glmerMod = from_lme4,
     glmmTMB = from_glmmtmb,
-    lme = from_lme,
-    character = ,
-    data.frame = fail("The first argument is not a model.", "Give a fitted one, or a formula."),
-    fail(sprintf("Our engines do not fit models of class '%s'.", class(model)[1]), the_door)
+    lme = from_lme
   )
+}
+
+source_of <- function(model) {
+  if (is.character(model) || is.data.frame(model)) {
+    fail("The first argument is not a model.", "Give a fitted one, or a formula.")
+  }
+  if (is.null(reader <- reader_of(model))) {
+    fail(sprintf("Our engines do not fit models of class '%s'.", class(model)[1]), the_door)
+  }
   if (is_reml(model)) {
     message("REML cannot compare fixed effects, so the model is refitted by ML.")
     model <- by_ml(model)
@@ -29,6 +35,10 @@ source_of <- function(model) {
     coefficients = as.list(estimates[!is.na(estimates)]),
     nAGQ = if (inherits(model, "glmerMod")) lme4::getME(model, "devcomp")$dims[["nAGQ"]]
   )
+  with_data(source, model)
+}
+
+with_data <- function(source, model) {
   call <- stats::getCall(model)
   data <- if (is.list(model) && is.data.frame(model[["data"]])) model[["data"]]
   if (is.null(data)) {
@@ -118,8 +128,8 @@ from_lme <- function(model) {
 
 # One formula with every variable of the mean, the random terms and the other parts.
 frame_formula <- function(formula, other = NULL) {
-  whole <- reformulas::nobars(formula)
-  bars <- if (!is.null(reformulas::findbars(formula))) reformulas::splitForm(formula)$reTrmFormulas
+  whole <- fixed_part(formula)
+  bars <- lapply(random_calls(formula), `[[`, 2)
   for (part in c(lapply(bars, reformulas::subbars), lapply(other, `[[`, 2))) {
     whole[[3]] <- call("+", whole[[3]], part)
   }
@@ -127,21 +137,31 @@ frame_formula <- function(formula, other = NULL) {
   whole
 }
 
-from_formula <- function(formula, data, family, link, weights, other) {
-  if (!is.data.frame(data)) fail("data is not a data frame.", "Convert it with as.data.frame().")
+# With `.` written out: it stands for every column that is not `taken`, a response or a group.
+without_dot <- function(formula, data, taken) {
   if (length(formula) != 3) fail("The formula has no response.", "Write it like y ~ a + b.")
-  values <- eval(weights, data, environment(formula))
-  if (is.character(values) && length(values) == 1) values <- eval(weights <- as.name(values), data)
-  bars <- reformulas::findbars(formula)
   if ("." %in% all.vars(formula)) {
-    taken <- c(all.vars(weights), unlist(lapply(bars, function(bar) all.vars(bar[[3]]))))
-    fixed <- stats::terms(reformulas::nobars(formula), data = data[setdiff(names(data), taken)])
+    bars <- reformulas::findbars(formula)
+    taken <- c(taken, unlist(lapply(bars, function(bar) all.vars(bar[[3]]))))
+    fixed <- stats::terms(fixed_part(formula), data = data[setdiff(names(data), taken)])
     formula[[3]] <- Reduce(
       function(sum, bar) call("+", sum, call("(", bar)), bars, stats::formula(fixed)[[3]]
     )
   }
+  formula
+}
+
+# `formulas` are the candidates, or else the global model alone.
+from_formulas <- function(formulas, data, family, link, weights, other) {
+  if (!is.data.frame(data)) fail("data is not a data frame.", "Convert it with as.data.frame().")
+  values <- eval(weights, data, environment(formulas[[1]]))
+  if (is.character(values) && length(values) == 1) values <- eval(weights <- as.name(values), data)
+  formulas <- lapply(formulas, without_dot, data, all.vars(weights))
+  formula <- if (length(formulas) == 1) formulas[[1]] else union_formula(formulas)
   other <- plain_parts(other, "Leave them out.")
-  other <- lapply(other, function(part) stats::update(reformulas::nobars(formula)[-2], part))
+  parts_of <- function(own) lapply(other, function(part) stats::update(fixed_part(own)[-2], part))
+  held <- lapply(formulas, function(own) held_terms(own, parts_of(own)))
+  other <- parts_of(formula)
   frame <- tryCatch(
     do.call(stats::model.frame, list(
       frame_formula(formula, other), quote(data),
@@ -158,7 +178,7 @@ from_formula <- function(formula, data, family, link, weights, other) {
   if (is.function(family)) family <- family()
   named <- if (is.character(family)) list(family = family) else family_of(family)
   if (!is.null(link)) named$link <- link
-  with_variables(c(named, list(frame = frame, formula = formula, other = other)), data)
+  with_variables(c(named, list(frame = frame, formula = formula, other = other, held = held)), data)
 }
 
 # Add the variables that the frame was made of. Those that cannot be found are left out, and new

@@ -9,7 +9,7 @@ standardised <- function(source, how) {
   }))
   evaluate <- function(call) eval(call, source$raw, environment(terms))
   measure <- function(values, label) {
-    found <- python("standardised", column = numbers(values), how = how)
+    found <- python("standardised", values = numbers(values), how = how)
     source$standardised[[label]] <<- found
     found
   }

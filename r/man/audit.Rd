@@ -19,7 +19,8 @@ report(fit, file, targets = NULL, ...)
   number of them.}
 \item{file}{The file to write.}
 \item{\dots}{\code{level}, \code{average}, \code{seed} and \code{robust}. For \code{report}, also
-  \code{method}, \code{top} and \code{audit = TRUE}.}
+  \code{method}, \code{top}, \code{audit = TRUE} and \code{tables}, a list of such as
+  \code{\link{means_table}} makes.}
 }
 \value{
 A data frame with a row for each method: its interval; \code{relative_length}, over that of the

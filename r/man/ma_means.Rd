@@ -2,18 +2,28 @@
 \alias{ma_means}
 \alias{ma_contrasts}
 \alias{ma_slopes}
+\alias{means_table}
+\alias{contrasts_table}
+\alias{slopes_table}
 \title{Marginal means, contrasts and slopes}
 \description{
 Model-averaged versions of the estimated marginal means, pairwise contrasts and trends of emmeans.
 The prefix keeps them apart from its functions, and from \code{stats::contrasts}.
+
+The last three ask \code{summary} or \code{\link{report}} for these tables, through \code{tables}. The
+method and the level are then those of the summary.
 }
 \usage{
 ma_means(fit, factors = NULL, ...)
 ma_contrasts(fit, factors, ...)
 ma_slopes(fit, variable, ...)
+
+means_table(factors = NULL, ...)
+contrasts_table(factors, ...)
+slopes_table(variable, ...)
 }
 \arguments{
-\item{fit}{The result of \code{\link{modavg}}, from a global model or a formula.}
+\item{fit}{The result of \code{\link{modavg}}, on our engines.}
 \item{factors}{The names of the predictors whose levels are compared.}
 \item{variable}{The name of a numeric predictor.}
 \item{\dots}{Further options, by name:
@@ -26,6 +36,8 @@ ma_slopes(fit, variable, ...)
     \code{"odds_ratio"}.}
   \item{\code{baseline}}{For contrasts, the level to compare with. By default, all pairs.}
   \item{\code{simultaneous}}{For contrasts, \code{FALSE} gives each its own level.}
+  \item{\code{group}, \code{population}}{In a mixed model, \code{group = TRUE} repeats the table
+    in each group, and \code{population = TRUE} averages over the random effects.}
   \item{\code{method}, \code{level}, \code{robust}, \code{part}}{As in \link{modavg-methods}.}
   }}
 }
@@ -37,5 +49,6 @@ A data frame with the predictors' values, \code{estimate}, \code{std_error}, \co
 fit <- modavg(lm(breaks ~ wool * tension, warpbreaks))
 ma_means(fit, "tension", by = "wool")
 ma_contrasts(fit, "tension")
+summary(fit, tables = list(means_table("wool"), contrasts_table("tension", by = "wool")))
 ma_slopes(modavg(mpg ~ wt * factor(am), mtcars), "wt", by = "am")
 }

@@ -50,6 +50,7 @@
   \item{\code{average}}{\code{"full"} or \code{"conditional"}.}
   \item{\code{robust}}{\code{FALSE} leaves out the guard, which widens a limit where the residuals
     contradict the model's variance.}
+  \item{\code{tables}}{For \code{summary}, a list of such as \code{\link{means_table}} makes.}
   \item{\code{observation}}{For \code{predict}, \code{TRUE} gives limits for a new observation.}
   \item{\code{group}, \code{population}, \code{part}}{For \code{predict}: \code{group = TRUE} adds
     each row's random effects, \code{population = TRUE} averages over them, and \code{part} is

@@ -1,12 +1,17 @@
 """The Python half of the R package, given what R would send. r/tests has the two together."""
 
+import ast
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
 import modavg as ma
-from modavg.interop.r.fits import cut_between
+from modavg.interop.r.spelling import in_r
+from modavg.interop.r.tables import delta_between
 from modavg.model_set.from_r import run
 
 CARS = ma.datasets.load("mtcars")
@@ -52,7 +57,7 @@ def model(part=None, **changes):
 
 
 def fitted(given, **options):
-    return run("on_our_engines", {"model": given, "options": options or [], "call": "modavg(m)"})
+    return run("as_global", {"model": given, "options": options or [], "call": "modavg(m)"})
 
 
 def ask(fit, method, *arguments, **options):
@@ -69,7 +74,8 @@ def test_other_contrasts_give_the_same_weights_predictions_and_means():
     means = ask(fit, "means", "cyl")["value"]["columns"]
     assert means["cyl"] == ["4", "6", "8"]
     np.testing.assert_allclose(means["lower"], ours.means("cyl")["lower"], 1e-6)
-    found = ask(fit, "interval", {"maker": "mean_at", "arguments": [{"wt": 3.0}]})["value"]
+    target = {"maker": "mean_at", "arguments": [{"wt": 3.0}], "options": []}
+    found = ask(fit, "interval", target)["value"]
     assert found["upper"] == pytest.approx(ours.interval(ma.mean_at({"wt": 3})).upper)
 
 
@@ -106,6 +112,8 @@ def test_columns_that_cannot_be_made_again_refuse_new_rows():
 def from_lm(terms):
     result = smf.ols(f"mpg ~ {' + '.join(terms) or '1'}", CARS).fit()
     names = list(result.params.index)
+    rows = {"matrix": result.model.exog, "residuals": result.resid.to_numpy()}
+    rows |= dict.fromkeys(["weights", "counts"]) | {"is_normal": True}
     return {
         "name": str(terms),
         "names": names,
@@ -120,6 +128,7 @@ def from_lm(terms):
         "quasi": False,
         "reml": False,
         "response": "mpg",
+        "rows": {"working": rows}.get,
     }
 
 
@@ -133,9 +142,57 @@ def test_a_table_that_was_cut_keeps_its_other_models():
     assert (fit.n_models, fit.fitted.engine.space.n_models) == (2, 4)
     tables = (each.coefficients(method="mata") for each in (fit, ours.subset(delta=4)))
     pd.testing.assert_frame_equal(*tables)
+    pd.testing.assert_frame_equal(fit.coefficients(), ours.subset(delta=4).coefficients())
     assert "their table gives" in run("as_given", arguments | {"criterion": "bic"})["error"][0]
 
 
 def test_the_cut_is_a_usual_one_where_it_can_be():
-    kept = [True, True, False]
-    assert [cut_between([9, 12, last], kept) for last in (15, 12.5, 10)] == [4, 3.25, None]
+    kept = np.array([True, True, False])
+    assert [delta_between(np.array([0, 3, last]), kept) for last in (6, 3.5)] == [4, 3.25]
+    with pytest.raises(ma.ModavgError, match="not its best"):
+        delta_between(np.array([0, 3, 1]), kept)
+
+
+def test_listed_candidates_are_those_of_python():
+    members = np.array([[True, False, False], [False, True, True], [True, True, False]])
+    listed = {"names": [*"abc"], "labels": ["wt", "cyl", "I(wt^2)"], "members": members}
+    formulas = {"a": "mpg ~ wt", "b": "mpg ~ C(cyl) + I(wt^2)", "c": "mpg ~ wt + C(cyl)"}
+    ours = ma.candidates(formulas, CARS).models()
+    table = {name: ours.loc[[*"abc"], name].to_numpy() for name in ("loglik", "n_params")}
+    arguments = {"model": model(), "listed": listed, "table": table, "options": [], "call": ""}
+    pd.testing.assert_series_equal(
+        run("as_candidates", arguments)["value"].models()["weight"], ours["weight"]
+    )
+    table["loglik"] = table["loglik"] + [0, 0.1, 0]
+    assert "reproduce the fit of the model 'b'" in run("as_candidates", arguments)["error"][0]
+
+
+@pytest.mark.parametrize(
+    ("python", "r"),
+    [
+        ('as in at={"x": [1, 2]}.', "as in at = list(x = c(1, 2))."),
+        ('Add hurdle="~ 1" for the zeros.', "Add hurdle = ~ 1 for the zeros."),
+        ('with linear("a - b").', 'with combination("a - b").'),
+        (
+            'Give a dict, like {"x": 1.5, "g": "n"}.',
+            'Give a named list, like list(x = 1.5, g = "n").',
+        ),
+        ("No level 'ok=True' of 'a dict'.", "No level 'ok=True' of 'a dict'."),
+    ],
+)
+def test_code_in_messages_is_spelt_in_r(python, r):
+    assert in_r(python) == r
+
+
+def test_no_message_that_r_can_meet_is_left_in_python():
+    root = Path(ma.__file__).parent
+    folders = "analysis engines families intervals records space targets interop/r".split()
+    files = [path for folder in folders for path in (root / folder).rglob("*.py")]
+    files += [root / "model_set" / "options.py", root / "interop" / "given.py"]
+    nodes = (node for path in files for node in ast.walk(ast.parse(path.read_text("utf-8"))))
+    errors = (n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == "ModavgError")
+    parts = (n.value for error in errors for n in ast.walk(error) if isinstance(n, ast.Constant))
+    python = re.compile(r"""\b(True|False|None|dict|all_subsets)\b|[\[{]"|\b(fit|modavg)\.\w""")
+    texts = [in_r(text) for text in parts if isinstance(text, str)]
+    assert len(texts) > 100
+    assert [text for text in texts if python.search(text)] == []

@@ -262,7 +262,6 @@ def stopped_early():
 
 
 GAPS = CARS.assign(wt=CARS["wt"].mask(CARS.index == 0), hp=CARS["hp"].mask(CARS.index == 1))
-SEPARATED = BIRTHS.assign(low=BIRTHS["low"] | BIRTHS["ht"])
 ARRAY = sm.add_constant(CARS[["wt", "hp"]].to_numpy())
 REFUSED = [
     ("different rows: 31 and 32", lambda: [ols("mpg ~ wt", GAPS), ols("mpg ~ am", GAPS)]),
@@ -277,9 +276,6 @@ REFUSED = [
     ("listed twice", lambda: [counts().fit(), smf.poisson("Days ~ Eth", QUINE).fit(disp=0)]),
     ("did not converge", lambda: [counts("Days ~ Eth + Age").fit(maxiter=1)]),
     ("did not converge", lambda: [smf.logit("low ~ lwt", BIRTHS).fit(maxiter=1, disp=0)]),
-    ("separation", lambda: [smf.logit("low ~ ht", SEPARATED).fit(disp=0)]),
-    ("separation", lambda: [smf.probit("low ~ ht", SEPARATED).fit(disp=0)]),
-    ("separation", lambda: [counts("I(Days * (Eth == 'A')) ~ Eth").fit()]),
     ("did not converge", lambda: [stopped_early()]),
     ("alpha at 0", lambda: [smf.negativebinomial("gear ~ wt", CARS).fit(disp=0)]),
     ("aliased", lambda: [ols("mpg ~ wt + I(2 * wt)")]),

@@ -127,7 +127,6 @@ REFUSED = [
     ("kind of likelihood", lambda: [cox("a"), cox("b", ties="efron")]),
     ("their strata", lambda: [cox("a"), cox("b", strata="z")]),
     ("their status", lambda: [cox("a"), cox("b", status=D["dead"].to_numpy()[::-1])]),
-    ("separation", lambda: [cox("I(1.0 * (t > 1.5) * (dead == 0))")]),
     ("different observations", lambda: [sm.tsa.AutoReg(D["y"], p).fit() for p in (1, 2)]),
     ("different values", lambda: [precision("a"), precision("b")]),
     ("different values", lambda: [sm.tsa.AutoReg(D["y"], 1, exog=D[x].values).fit() for x in "ab"]),
@@ -140,3 +139,14 @@ def test_refusals(message, results):
     given = results()
     with pytest.raises(ma.ModavgError, match=message):
         ma.from_statsmodels(given)
+
+
+@pytest.mark.parametrize("kind", sorted({*KINDS} - {"ARIMA", "AutoReg", "VAR"}))
+def test_each_kind_of_result_has_a_sandwich_near_its_own_error(kind):
+    make, name, place, *_ = KINDS[kind]
+    large = make(["a", "b"])
+    fit = ma.from_statsmodels([make(["a"]), large])
+    error = np.ravel(large.bse, order="F")[place]
+    (found,) = fit.fitted.checks.guarding.global_errors(np.eye(len(fit.design.column_names)))
+    ratio = found.std_error[fit.design.column_index(name)] / error
+    assert 0.6 < ratio < (2.5 if kind in ("hurdle", "truncated") else 1.5)

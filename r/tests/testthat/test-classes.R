@@ -77,7 +77,8 @@ test_that("glmmTMB, with its zero and dispersion parts", {
   model <- quiet(glmmTMB(count ~ mined + cover + (1 | site), data, poisson, ~mined))
   table <- quiet(MuMIn::dredge(model))
   expect_like_mumin(quiet(modavg(model, vary = "zero")), table, 2e-3)
-  expect_lt(max(abs(expect_like_mumin(quiet(modavg(table)), table, 1e-6) - 1)), 1e-6)
+  expect_lt(max(abs(expect_like_mumin(quiet(modavg(table, refit = FALSE)), table, 1e-6) - 1)), 1e-6)
+  expect_equal(coef(quiet(modavg(table))), coef(quiet(modavg(model, vary = "zero"))), tolerance = 1e-5)
   model <- glmmTMB(Reaction ~ Days + (Days || Subject), lme4::sleepstudy, REML = TRUE)
   expect_message(modavg(model), "refitted by ML") |> quiet()
   for (model in quiet(list(

@@ -2,7 +2,7 @@
 
 through <- function(model, ...) {
   table <- quiet(MuMIn::dredge(model, ...))
-  fit <- quiet(modavg(table))
+  fit <- quiet(modavg(table, refit = FALSE))
   expect_lt(max(abs(expect_like_mumin(fit, table, 1e-6) - 1)), 1e-6)
   expect_equal(ma_interval(fit, tail(names(coef(fit)), 1))$method, "mirror")
   fit
@@ -88,10 +88,11 @@ test_that("a published average is reproduced, with every model that was tried be
     MuMIn::model.avg(MuMIn::get.models(table, delta < 2)),
     subset(table, delta < 2)
   )) {
+    expect_like_mumin(quiet(modavg(given, refit = FALSE)), subset(table, delta < 2), 1e-7)
     fit <- quiet(modavg(given))
     expect_like_mumin(fit, subset(table, delta < 2), 1e-7)
-    expect_equal(confint(fit, "hp", method = "global"), confint(model, "hp"))
-    expect_match(summary(fit), "16 models")
+    expect_equal(confint(fit, "hp", method = "global", robust = FALSE), confint(model, "hp"))
+    expect_match(summary(fit), "16 normal linear models")
   }
   published <- confint(MuMIn::model.avg(table, subset = delta < 2), full = TRUE)
   expect_equal(confint(fit, method = "revised")[rownames(published), ], published)
@@ -116,7 +117,7 @@ test_that("lists of fits, and what cannot be compared", {
   expect_equal(ma_models(fit)$model, c("both", "size", "power"))
   expect_equal(ma_interval(fit, combination("wt - hp"))$method, "envelope")
   expect_equal(coef(quiet(modavg(MuMIn::model.sel(models))))[names(coef(fit))], coef(fit))
-  expect_error(predict(fit, cars), "without their rows")
+  expect_error(predict(quiet(modavg(models, refit = FALSE)), cars), "without their rows")
   refused <- function(words, ...) expect_error(quiet(modavg(list(...))), words, class = "modavg_error")
   refused("different rows", lm(mpg ~ wt, cars), lm(mpg ~ hp, cars[-1, ]))
   refused("their response", lm(mpg ~ wt, cars), lm(log(mpg) ~ hp, cars))

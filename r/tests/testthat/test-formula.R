@@ -21,6 +21,14 @@ test_that("families, random terms and parts", {
   expect_gt(predict(fit, data[1, ], population = TRUE)$estimate, predict(fit, data[1, ])$estimate)
 })
 
+test_that("whole weights are counts or a survey's", {
+  errors <- function(...) quiet(vcov(modavg(am ~ vs, mtcars, binomial, weights = gear, ...)))
+  expect_error(errors(), "weights_are")
+  expect_equal(errors(weights_are = "sampling"), quiet(vcov(modavg(am ~ vs, mtcars, binomial, weights = gear / 7))))
+  expect_equal(errors(weights_are = "counts"), quiet(vcov(modavg(am ~ vs, mtcars[rep(1:32, mtcars$gear), ], binomial))), tolerance = 1e-6)
+  expect_message(modavg(glm(am ~ vs, binomial, mtcars, gear)), "count as 118") |> quiet()
+})
+
 test_that("the rules on terms", {
   count <- function(...) generics::glance(quiet(modavg(mpg ~ wt + hp + qsec + disp, mtcars, ...)))$n.models
   expect_equal(count(), 16)

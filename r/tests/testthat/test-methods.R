@@ -76,3 +76,17 @@ test_that("an object survives saveRDS and a new R process, where Ctrl-C stops a 
   expect_equal(other$read()$result, "stopped")
   expect_equal(other$run(function() nobs(modavg::modavg(mpg ~ wt, mtcars))), 32)
 })
+
+test_that("tables for a summary and a report", {
+  tables <- list(means_table("cyl", at = list(hp = 120)), contrasts_table("manual"), slopes_table("hp"))
+  expect_output(print(summary(fit, tables = tables)), "Means for cyl.*levels of manual.*Slope of hp")
+  file <- report(fit, tempfile(fileext = ".html"), tables = slopes_table("hp", by = "manual"))
+  expect_match(paste(readLines(file, warn = FALSE), collapse = ""), "Slopes of hp, by manual")
+  expect_error(summary(fit, tables = "cyl"), 'tables = list(means_table("site"), ', fixed = TRUE)
+})
+
+test_that("remedies are written in R", {
+  expect_error(confint(fit, robust = "no"), "TRUE or FALSE")
+  expect_error(modavg(model, exclude = list("cyl")), 'exclude = list(c("a", "b"))', fixed = TRUE)
+  expect_error(modavg(model, requires = "cyl"), 'list(rain = c("season"))', fixed = TRUE)
+})

@@ -37,7 +37,8 @@ def _held(fitted: Fitted, procedure: Procedure, exact: bool) -> Promise:
         return Promise(level, kind="contradicted")
     exact &= not checks.guarding.sampling_weights
     kind = "guarded" if checks.variance else "guaranteed" if exact else "large-sample"
-    return Promise(level, level, kind, method.rests_on)
+    on_trust = ", and so are the covariances that were given" * (not checks.guarding.has_rows)
+    return Promise(level, level, kind, method.rests_on + on_trust)
 
 
 def findings(fitted: Fitted, procedure: Procedure) -> tuple[list[str], list[str]]:

@@ -1,8 +1,8 @@
 """The engine over fits that were made elsewhere, and are held as estimates and covariances."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,17 +11,18 @@ from modavg.arrays import Floats, Ints
 from modavg.criteria import Criterion, Weighting
 from modavg.design import Design
 from modavg.engines.engine import About, Engine
+from modavg.engines.separation import Separation
 from modavg.engines.setup import (
     factor_of_fit,
+    layout,
     likelihood_weighting,
     scaled_residuals,
     wald_form,
 )
 from modavg.errors import ModavgError
 from modavg.records.estimates import Coordinates, FitStore, ModelEstimates
-from modavg.records.pivot import GlobalFit, Pivot, WorkingFit
+from modavg.records.pivot import GlobalFit, WorkingFit
 from modavg.records.quadratic.form import QuadraticForm
-from modavg.records.quadratic.tree import Tree
 from modavg.records.records import Records
 from modavg.records.source import Source
 from modavg.space import Space
@@ -38,13 +39,22 @@ class StoredFit(NamedTuple):
     root: Floats  # root′root is the covariance of the estimate
     loglik: float
     n_params: float
-    df: float = math.inf
+    df: float
+    rows: Callable[[], tuple[WorkingFit, ...]]  # for the guard, with its coefficients in order
+    separation: Separation | None
 
     def spread_over(self, width: int) -> tuple[Floats, Floats]:
         """The estimate and the root over all the columns, with zeros for those that it lacks."""
         both = np.zeros((1 + len(self.root), width))
         both[:, self.columns] = np.vstack([self.estimate, self.root])
         return both[0], both[1:]
+
+    def separation_over(self, width: int) -> Separation:
+        assert self.separation is not None
+        own = self.separation.whitener
+        whitener = np.zeros((width, own.shape[1]))
+        whitener[self.columns[: len(own)]] = own
+        return replace(self.separation, whitener=whitener)
 
 
 @dataclass(frozen=True)
@@ -81,8 +91,8 @@ class StoredFits(FitStore):
 class StoredGlobal(NamedTuple):
     estimates: ModelEstimates
     form: QuadraticForm
+    working_fits: tuple[WorkingFit, ...]
     residuals: tuple[Floats, Floats] | None = None  # None for a normal response
-    working_fits: tuple[WorkingFit, ...] = ()
 
     @classmethod
     def of(
@@ -91,11 +101,10 @@ class StoredGlobal(NamedTuple):
         coordinates: Coordinates,
         design: Design,
         space: Space,
-        layout: tuple[Tree, Ints],
         criterion: Criterion,
         n: int,
     ) -> "StoredGlobal":
-        (tree, order), p = layout, len(fit.columns)
+        (tree, order), p = layout(design, space), len(fit.columns)
         factor = factor_of_fit(*fit.spread_over(p), coordinates, order, design.column_names)
         sizes = np.arange(p + 1.0)
         weighting = likelihood_weighting(criterion, n, np.maximum(sizes + fit.n_params - p, 0))
@@ -103,7 +112,7 @@ class StoredGlobal(NamedTuple):
         if math.isfinite(fit.df):  # a t pivot is that of a linear model with as many residual df
             weighting = replace(weighting, n=fit.df + p, rss=fit.df)
             form = replace(form, weighting=weighting, df=fit.df + p - sizes)
-        return cls(StoredFits.of([fit], coordinates).fits, form)
+        return cls(StoredFits.of([fit], coordinates).fits, form, fit.rows())
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +125,9 @@ class StoredEngine(Engine):
     no_global: ModavgError | None = None
     mean_scale: Scale | None = None
     own_means: Callable[[Floats, Floats], Targets] | None = None  # where no one link gives them
-    own_pivot: Callable[[Targets, GlobalFit], Pivot] | None = None
+    # By rank, where there is no global model: the rows of the best holder of each coefficient.
+    leaders_rows: Mapping[int, WorkingFit] = field(default_factory=dict)
+    separations: Mapping[int | None, Separation] = field(default_factory=dict)
 
     @property
     def about(self) -> About:
@@ -128,6 +139,12 @@ class StoredEngine(Engine):
 
     def loglik(self, kind: Ints, misfit: Floats) -> Floats:
         return -misfit / 2
+
+    def remarks(self, ranks: Ints) -> list[str]:
+        return ["separated" * (rank in self.separations) for rank in ranks.tolist()]
+
+    def separation(self, rank: int | None) -> Separation | None:
+        return self.separations.get(rank)
 
     @property
     def store(self) -> StoredFits:
@@ -152,12 +169,12 @@ class StoredEngine(Engine):
     def quadratic(self) -> QuadraticForm | None:
         return self.whole and self.whole.form
 
-    def pivot(self, targets: Targets, fit: GlobalFit) -> Pivot | None:
-        return None if self.own_pivot is None else self.own_pivot(targets, fit)
-
     @property
     def working_fits(self) -> tuple[WorkingFit, ...]:
         return self.whole.working_fits if self.whole else ()
+
+    def working_fit_of(self, rank: int) -> WorkingFit | None:
+        return self.leaders_rows.get(rank)
 
     def residuals(self, design: Design) -> tuple[Floats, Floats]:
         if not self.about.has_residuals:

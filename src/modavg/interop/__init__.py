@@ -1,1 +1,1 @@
-"""Models that are fitted one by one: mixed models, and results from statsmodels."""
+"""Fits made elsewhere: bare ones, statsmodels' results, a user's fitter's, and R's."""

@@ -16,8 +16,7 @@ from modavg.errors import ModavgError, listing
 from modavg.interop.library import quiet
 from modavg.interop.links import ForeignLink, MeansByLink
 from modavg.interop.readers import read
-from modavg.interop.result import PROBABILITY, ImportedResult
-from modavg.records.pivot import WorkingFit
+from modavg.interop.result import ImportedResult
 
 _MODEL_OPTIONS = ("weights", "var_weights", "offset", "family", "loglike_method")
 _COV_OPTIONS = ("groups", "time", "maxlags", "weights_func", "use_correction", "scale")
@@ -72,44 +71,16 @@ def _residuals(whole: ImportedResult, design: Design) -> tuple[Floats, Floats] |
     return whole.link.inverse(eta), pearson / math.sqrt(pearson @ pearson / (len(eta) - size))
 
 
-def _unit_variance(whole: ImportedResult, mean: Floats) -> Any:
-    """Of one trial of weight 1, if the dispersion is 1."""
-    if hasattr(whole.result, "pearson_chi2"):
-        return whole.model.family.variance(mean)
-    if whole.family == "negative binomial":
-        alpha = 1.0 if whole.detail == "geometric" else whole.result.params[-1]
-        return mean + alpha * mean ** (1 if whole.detail == "nb1" else 2)
-    return {"binomial": mean * (1 - mean), "poisson": mean}.get(whole.family, 1.0)
-
-
-def _working_fits(whole: ImportedResult, design: Design) -> tuple[WorkingFit, ...]:
-    """The rows of a generalised linear model, for the guard. A robust covariance needs none."""
-    if not whole.refittable or whole.is_mixed or whole.cov_type != "nonrobust":
-        return ()
-    eta = whole.exog @ whole.estimate + (0 if design.offset is None else design.offset)
-    mean = whole.link.inverse(eta)
-    counts = [own for own in (whole.weights, whole.trials) if own is not None]
-    weight = np.prod([np.ones(len(eta)), *counts], axis=0)
-    root = np.sqrt(weight / np.maximum(_unit_variance(whole, mean), 1e-300))
-    matrix = design.matrix * (root * whole.link.inverse_deriv(eta))[:, None]
-    fixed = whole.likelihood == PROBABILITY
-    scale = (1.0, math.inf) if fixed else (whole.result.scale, whole.result.df_resid)
-    return (WorkingFit(matrix, root * (whole.endog - mean), float(scale[0]), float(scale[1])),)
-
-
 def _about(results: Sequence[ImportedResult], plain: About) -> About:
     first = results[0]
     families = sorted({result.family for result in results})
     links = sorted({result.link_name for result in results})
-    notes = [
-        "Estimates and standard errors are those that statsmodels gave. Coverage is that of large "
-        "samples."
-    ]
+    notes = list(plain.notes)
     if first.cov_type not in ("nonrobust", "opg", "approx", "oim"):
         notes.append(f"Covariances are of type {first.cov_type!r}; weights come from likelihoods.")
     if first.reml:
         notes.append("The likelihoods are restricted ones (REML).")
-    if fixed := [result.detail.split()[1] for result in results if result.detail[:5] == "fixed"]:
+    if fixed := [result.known for result in results if result.known]:
         notes.append(f"A fixed {fixed[0]} is taken as known, and is not counted as a parameter.")
     if len(links) > 1:
         notes.append(f"The links differ ({listing(links)}), so only means are averaged.")
@@ -121,16 +92,14 @@ def _about(results: Sequence[ImportedResult], plain: About) -> About:
         noun=f"{family.replace('pois', 'Pois')} model",
         family=family * (links != ["link"]),
         link=" or ".join(links),
-        normal_errors=families == ["gaussian"],
+        normal_errors=all(result.bounds[0] == -math.inf for result in results),
         shared_link=len(links) == 1,
         notes=tuple(notes),
     )
 
 
 def _links(results: Sequence[ImportedResult]) -> list[ForeignLink]:
-    families = {result.family for result in results}
-    lowest = -math.inf if "gaussian" in families else 0.0
-    bounds = lowest, 1.0 if families <= {"binomial", "beta"} else math.inf
+    bounds = min(r.bounds[0] for r in results), max(r.bounds[1] for r in results)
     return [ForeignLink(result.link_name, result.link, bounds) for result in results]
 
 
@@ -162,9 +131,7 @@ def described(
         return replace(engine, description=about, own_means=_no_means)
     links, stored = _links(results), engine.whole
     if stored and whole and whole.n_obs == len(design.matrix):
-        stored = stored._replace(
-            residuals=_residuals(whole, design), working_fits=_working_fits(whole, design)
-        )
+        stored = stored._replace(residuals=_residuals(whole, design))
         about = replace(about, has_residuals=True)
     means = None if about.shared_link else partial(MeansByLink.of, tuple(links))
     return replace(engine, description=about, whole=stored, mean_scale=links[0], own_means=means)

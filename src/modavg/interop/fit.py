@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -11,8 +12,11 @@ import pandas as pd
 
 from modavg.arrays import Floats
 from modavg.design.limits import MAX_MAGNITUDE
+from modavg.engines.separation import Separation
 from modavg.errors import ModavgError, listing
 from modavg.interop.union import terms_by_name
+from modavg.interop.working_rows import by_influence, is_balanced
+from modavg.records.pivot import WorkingFit
 
 # As correlations. A numerical Hessian leaves about this much asymmetry, or negative variance.
 _ASYMMETRY, _NEGATIVE = 1e-4, 1e-6
@@ -39,6 +43,10 @@ class Fit:
         The coefficients of each term, such as ``{"soil": ["soilclay", "soilsand"]}``. A term
         may have none, as a correlation structure has. By default each coefficient is a term,
         except that ``g[b]`` and ``g[c]`` make up ``g``.
+    influence : array_like, optional
+        A row for each independent unit, with its effect on each coefficient: the units' scores
+        times the covariance, which R calls dfbeta. The intervals are then guarded against a wrong
+        variance. Without it, `covariance` is taken on trust.
 
     Examples
     --------
@@ -57,6 +65,7 @@ class Fit:
         n_obs: int,
         df: float | None = None,
         terms: Mapping[str, str | Iterable[str]] | None = None,
+        influence: object = None,
     ) -> None:
         self.names, self.estimate = _named_numbers(coefficients)
         self.covariance = _matrix(covariance, self.names)
@@ -66,10 +75,24 @@ class Fit:
         self.n_obs = round(_number("n_obs", n_obs, 1, 2**62))
         self.df = math.inf if df is None else _number("df", df, 1, math.inf)
         self.terms = _terms({} if terms is None else terms, self.names)
+        self.separation: Separation | None = None  # if the fitter stopped short of infinity
+        # For the guard, which asks only the global model or a few of the best.
+        self.rows: Callable[[], tuple[WorkingFit, ...]] = tuple
+        if influence is not None:
+            self.rows = partial(by_influence, _influence(influence, self), self.root)
 
     def __repr__(self) -> str:
         counts = f"loglik={self.loglik:g}, n_params={self.n_params:g}, n_obs={self.n_obs}"
         return f"Fit({', '.join(self.names) or 'no coefficients'}; {counts})"
+
+
+def named_fit(name: str, *numbers: Any, **counts: Any) -> Fit:
+    """A Fit whose errors say which model it is."""
+    try:
+        return Fit(*numbers, **counts)
+    except ModavgError as error:
+        cause = f"The model {name!r} cannot be used. {error.cause}"
+        raise ModavgError(cause, error.remedy) from None
 
 
 def _number(name: str, value: object, low: float, high: float) -> float:
@@ -148,6 +171,19 @@ def _root(covariance: Floats, names: tuple[str, ...]) -> Floats:
         )
     root: Floats = (axes * np.sqrt(np.maximum(sizes, 0))).T * errors
     return root
+
+
+def _influence(given: object, fit: Fit) -> Floats:
+    if isinstance(given, pd.DataFrame) and set(fit.names) <= set(given.columns):
+        given = given[list(fit.names)]
+    rows = _floats(given, "influence")
+    remedy = "Give the scores of all the units at the maximum, times the covariance."
+    if rows.ndim != 2 or rows.shape[1] != len(fit.names) or len(rows) < 2:
+        cause = f"There are {len(fit.names)} coefficients, but influence has shape {rows.shape}."
+        raise ModavgError(cause, remedy)
+    if not is_balanced(rows, fit.root):
+        raise ModavgError("The columns of influence do not add up to 0.", remedy)
+    return rows
 
 
 def _terms(given: object, names: tuple[str, ...]) -> Mapping[str, Sequence[str]]:

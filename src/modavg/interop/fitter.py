@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -9,11 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from modavg.arrays import Bools
+from modavg.arrays import Bools, Ints
 from modavg.criteria import Criterion
 from modavg.design import Design
 from modavg.engines.stored import StoredEngine
-from modavg.errors import ModavgError
+from modavg.errors import ModavgError, listing
 from modavg.interop.as_given import described
 from modavg.interop.fit import Fit
 from modavg.interop.foreign_formula import ForeignFormulas
@@ -25,6 +26,7 @@ from modavg.interop.result import ImportedResult, refusal
 from modavg.interop.rows import design_with_rows
 from modavg.interop.union import Union, union_of
 from modavg.numerics import parallel
+from modavg.records.pivot import WorkingFit
 
 Fitter: TypeAlias = Callable[[str, pd.DataFrame], Any]
 
@@ -56,7 +58,18 @@ def _fit_one(
 def _fit_some(
     fitter: Fitter, data: pd.DataFrame, nested: bool, formulas: Sequence[str]
 ) -> list[Fit]:
-    return [_fit_one(fitter, data, formula, nested)[0] for formula in formulas]
+    return [_with_rows(_fit_one(fitter, data, formula, nested)[0], tuple) for formula in formulas]
+
+
+def _with_rows(fit: Fit, rows: Callable[[], tuple[WorkingFit, ...]]) -> Fit:
+    """Candidates' rows would fill the memory, so the few that the guard needs are fitted again."""
+    fit = copy(fit)
+    fit.rows = rows
+    return fit
+
+
+def _rows_again(fitter: Fitter, data: pd.DataFrame, formula: str) -> tuple[WorkingFit, ...]:
+    return _fit_one(fitter, data, formula)[0].rows()
 
 
 def _fit_all(
@@ -103,6 +116,19 @@ class FittedByUser:
     engine: StoredEngine
     by_rank: list[int]  # the candidates' positions as they were given
 
+    def among(self, kept: Ints, caution: str) -> "FittedByUser":
+        """These candidates were the `kept` ones of a longer list."""
+        design = replace(self.design, notes=(*self.design.notes, caution))
+        return FittedByUser(design, self.engine, kept[self.by_rank].tolist())
+
+
+def _left_out(formulas: ForeignFormulas, hollow: Bools, count: int) -> str:
+    names = listing(formulas.outline.terms[i].name for i in np.flatnonzero(hollow))
+    return (
+        f"A combination of levels in {names} has no rows, and the fitter cannot estimate the rest. "
+        f"The models that hold it ({count:,}) are left out; merge levels to bring them back."
+    )
+
 
 def fit_each(
     fitter: Fitter,
@@ -112,19 +138,25 @@ def fit_each(
     executor: Executor | None,
 ) -> FittedByUser:
     """Fit the candidates that hold these terms, and the model that holds every term of theirs."""
-    texts, top = [formulas.formula(row) for row in members.tolist()], members.any(axis=0)
-    require_distinct(texts, members)
+    require_distinct(texts := [formulas.formula(row) for row in members.tolist()], members)
+    top = members.any(axis=0)
     union_text, no_global, whole = formulas.formula(list(np.ravel(top))), None, None
     done: dict[str, Fit] = {}
     try:
         done[union_text], whole = _fit_one(fitter, formulas.data, union_text)
     except ModavgError as error:
+        hollow = formulas.with_empty_cells() & top
+        if hollow.any() and len(kept := np.flatnonzero(~members[:, hollow].any(axis=1))):
+            made = fit_each(fitter, formulas, members[kept], criterion, executor)
+            return made.among(kept, _left_out(formulas, hollow, len(members) - len(kept)))
         if union_text in texts:
             raise
         no_global = error
     rest = [text for text in texts if text != union_text]
-    fit_some = partial(_fit_some, fitter, formulas.data, no_global is None)
-    done.update(zip(rest, _fit_all(fit_some, rest, executor), strict=True))
+    nested = no_global is None and not done[union_text].separation
+    fits_of_rest = _fit_all(partial(_fit_some, fitter, formulas.data, nested), rest, executor)
+    for text, fit in zip(rest, fits_of_rest, strict=True):
+        done[text] = _with_rows(fit, partial(_rows_again, fitter, formulas.data, text))
     fits = {text: done[text] for text in texts} | done
     every = np.vstack([members, top])[: len(fits)]
     outlines = outlines_of(formulas.outline.terms, every, fits, strict=True)

@@ -20,6 +20,7 @@ from modavg.design.names import Headers
 from modavg.design.sample import Sample
 from modavg.design.syntax import parse
 from modavg.errors import ModavgError
+from modavg.interop.recipe import is_factor
 from modavg.interop.union import Union, factors
 
 # These change what the likelihood is of, or have no coefficients, so every model keeps them.
@@ -153,6 +154,15 @@ class ForeignFormulas:
     @property
     def response(self) -> str:
         return self.masks.shown(self.whole.response.label)
+
+    def with_empty_cells(self) -> Bools:
+        """Which terms cross factors of which some combination of levels has no rows."""
+
+        def is_hollow(term: Term) -> bool:
+            table = self.data[[v for v in term.variables if is_factor(self.data[v], [term.name])]]
+            return table.shape[1] > 1 and len(table.drop_duplicates()) < table.nunique().prod()
+
+        return np.array(list(map(is_hollow, self.outline.terms)), dtype=bool)
 
     def formula(self, held: Sequence[bool]) -> str:
         """Of the model with these of the terms."""

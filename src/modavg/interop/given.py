@@ -1,8 +1,8 @@
 """The one door: fits that were made elsewhere → an engine that takes them as they are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,12 +10,14 @@ from modavg.arrays import Bools, Ints
 from modavg.criteria import Criterion
 from modavg.design import Design
 from modavg.engines.engine import About
-from modavg.engines.setup import layout, likelihood_weighting
+from modavg.engines.setup import likelihood_weighting
 from modavg.engines.stored import StoredEngine, StoredFit, StoredFits, StoredGlobal
 from modavg.errors import ModavgError, listing
 from modavg.interop.fit import Fit
 from modavg.interop.union import Outline, Union, needs_rows, union_of
+from modavg.interop.working_rows import in_order
 from modavg.records.estimates import Coordinates
+from modavg.records.pivot import WorkingFit
 from modavg.space import Space, from_list
 
 _SLACK = 0.01  # in the log likelihood: what an optimiser may leave
@@ -28,10 +30,20 @@ _UNKNOWN_MODEL = About(
     has_residuals=False,
     notes=("The fits are taken as they were given. Coverage is that of large samples.",),
 )
+_ON_TRUST = (
+    "They came without rows or scores, so their covariances are taken on trust: nothing allows for "
+    "overdispersion or unequal variances, unless those covariances are robust ones."
+)
+
+
+def _rows_in_order(fit: Fit, columns: Ints) -> tuple[WorkingFit, ...]:
+    return tuple(in_order(rows, columns) for rows in fit.rows()) if len(columns) else ()
 
 
 def stored(fit: Fit, columns: Ints) -> StoredFit:
-    return StoredFit(columns, fit.estimate, fit.root, fit.loglik, fit.n_params, fit.df)
+    rows = partial(_rows_in_order, fit, columns)
+    numbers = fit.estimate, fit.root, fit.loglik, fit.n_params, fit.df
+    return StoredFit(columns, *numbers, rows, fit.separation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +94,18 @@ class GivenFits:
         )
 
     def cautions(self) -> tuple[str, ...]:
+        return *self._of_separation(), *self._of_likelihoods()
+
+    def _of_separation(self) -> tuple[str, ...]:
+        names = [name for name, fit in zip(self.names, self.fits, strict=True) if fit.separation]
+        caution = (
+            f"The data are separated in {listing(names, 3)}: a coefficient is infinite, and its "
+            "estimate is only where the fit stopped. The weights and the other "
+            "coefficients are those of the limiting fit."
+        )
+        return (caution,) * bool(names)
+
+    def _of_likelihoods(self) -> tuple[str, ...]:
         """What shows that these are not maxima of one likelihood."""
         if any(fit.n_params < len(fit.names) - _SLACK for fit in self.fits):
             return (
@@ -134,12 +158,30 @@ def stored_engine(
     held = StoredFits.of(candidates, coordinates)
     weighting = likelihood_weighting(criterion, n, held.n_params)
     about = replace(_UNKNOWN_MODEL, cautions=given.cautions())
-    engine = StoredEngine(space, weighting, held, about, None, own_means=needs_rows)
-    if isinstance(whole, ModavgError):
-        return replace(engine, no_global=whole)
+    fits = {None: whole, **dict(enumerate(candidates))}
+    separations = {
+        rank: fit.separation_over(len(design.column_names))
+        for rank, fit in fits.items()
+        if isinstance(fit, StoredFit) and fit.separation
+    }
+    engine = StoredEngine(space, weighting, held, about, None, separations=separations)
     try:
-        shape = layout(design, space)
-        found = StoredGlobal.of(whole, coordinates, design, space, shape, criterion, n)
+        if isinstance(whole, ModavgError):
+            raise whole
+        found = StoredGlobal.of(whole, coordinates, design, space, criterion, n)
+        engine = replace(engine, whole=found)
     except ModavgError as error:
-        return replace(engine, no_global=error)
-    return replace(engine, whole=found)
+        leaders = dict(_leaders_rows(candidates, engine.best(space.n_models).ranks))
+        engine = replace(engine, no_global=error.with_traceback(None), leaders_rows=leaders)
+    if not (engine.working_fits or engine.leaders_rows):
+        about = replace(about, notes=(*about.notes, _ON_TRUST))
+    return replace(engine, description=about, own_means=needs_rows)
+
+
+def _leaders_rows(fits: Sequence[StoredFit], ranks: Ints) -> Iterator[tuple[int, WorkingFit]]:
+    """Those of the best model that holds each coefficient."""
+    seen: set[int] = set()
+    for rank in ranks.tolist():
+        if not seen.issuperset(columns := fits[rank].columns.tolist()):
+            seen.update(columns)
+            yield from ((rank, rows) for rows in fits[rank].rows()[:1])

@@ -27,6 +27,6 @@ def statsmodels(module: str) -> Any:
         return import_module(f"statsmodels.{module}")
     except ImportError:
         raise ModavgError(
-            "Mixed models and from_statsmodels need statsmodels, which is not installed.",
+            "from_statsmodels needs statsmodels, which is not installed.",
             "Install it with: pip install statsmodels",
         ) from None

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from modavg.interop import result_rows
 from modavg.interop.regressions import link_fields
 from modavg.interop.result import (
     DENSITY,
@@ -17,7 +18,7 @@ from modavg.interop.result import (
     column_names,
     not_converged,
     one_predictor,
-    require_maximum,
+    separation_of,
 )
 from modavg.interop.union import terms_by_name
 
@@ -39,7 +40,8 @@ def cox(name: str, result: Any) -> ImportedResult:
     fields["n_obs"] = int(np.sum(result.model.status))
     return ImportedResult(
         family="Cox",
-        nested_check=partial(require_maximum, name, result, slice(None)),
+        nested_check=partial(separation_of, name, result, slice(None)),
+        influence=result_rows.cox_influence,
         likelihood=f"partial likelihood, with {result.model.ties} ties",
         loglik=result.llf,
         link_name="log hazard",
@@ -48,8 +50,9 @@ def cox(name: str, result: Any) -> ImportedResult:
 
 
 def conditional(name: str, result: Any) -> ImportedResult:
-    require_maximum(name, result, slice(None))
     return ImportedResult(
+        separation=separation_of(name, result, slice(None)),
+        influence=result_rows.conditional_influence,
         family=_words(result.model),
         likelihood=f"{_words(result.model)} likelihood",
         loglik=result.llf,
@@ -61,7 +64,6 @@ def ordinal(name: str, result: Any) -> ImportedResult:
     """Its parameters are the first threshold and the logarithms of the gaps. We give thresholds."""
     model, fields = result.model, one_predictor(name, result)
     size = model.exog.shape[1]
-    require_maximum(name, result, slice(size))
     _add_part(fields, model.exog_names[size:], size)
     steps = np.append(1, np.exp(result.params[size + 1 :]))
     jacobian = np.eye(len(result.params))
@@ -70,6 +72,8 @@ def ordinal(name: str, result: Any) -> ImportedResult:
     values = np.append(result.params[:size], thresholds)
     return ImportedResult(
         family="ordinal",
+        separation=separation_of(name, result, slice(size)),
+        influence=lambda own: result_rows.influence(own) @ jacobian.T,
         likelihood=PROBABILITY,
         loglik=result.llf,
         values=(values, jacobian @ result.cov_params() @ jacobian.T),
@@ -80,11 +84,12 @@ def ordinal(name: str, result: Any) -> ImportedResult:
 
 def beta(name: str, result: Any) -> ImportedResult:
     model, fields = result.model, one_predictor(name, result)
-    require_maximum(name, result)
     size = model.exog.shape[1]
     _add_part(fields, model.exog_names[size:], size, model.exog_precision)
     return ImportedResult(
         family="beta",
+        separation=separation_of(name, result),
+        bounds=(0.0, 1.0),
         likelihood=DENSITY,
         loglik=result.llf,
         detail=f"{link_fields(model.link_precision)['link_name']} precision",
@@ -92,7 +97,7 @@ def beta(name: str, result: Any) -> ImportedResult:
     )
 
 
-def _counts(result: Any, fields: dict[str, Any], detail: str = "") -> ImportedResult:
+def _counts(result: Any, fields: dict[str, Any], detail: str) -> ImportedResult:
     """The predictor is that of the counts before zeros are added or taken away."""
     described: Any = {"family": _words(result.model), "detail": detail, "link_name": "log"}
     return ImportedResult(likelihood=PROBABILITY, loglik=result.llf, **fields | described)
@@ -104,24 +109,26 @@ def _variance(model: Any) -> str:
 
 
 def truncated(name: str, result: Any) -> ImportedResult:
-    require_maximum(name, result, slice(result.model.exog.shape[1]))
-    detail = f"{_variance(result.model)} above {result.model.trunc}"
-    return _counts(result, one_predictor(name, result), detail)
+    fields = one_predictor(name, result)
+    fields["separation"] = separation_of(name, result, slice(result.model.exog.shape[1]))
+    return _counts(result, fields, f"{_variance(result.model)} above {result.model.trunc}")
 
 
 def zero_inflated(name: str, result: Any) -> ImportedResult:
     model, first = result.model, result.model.k_inflate
-    require_maximum(name, result, slice(first, first + model.exog.shape[1]))
     fields = one_predictor(name, result, first)
+    fields["separation"] = separation_of(name, result, slice(first, first + model.exog.shape[1]))
     _add_part(fields, model.exog_names[:first], 0, model.exog_infl)
     return _counts(result, fields, f"{_variance(model)}, {model.inflation} zeros")
 
 
 def hurdle(name: str, result: Any) -> ImportedResult:
     zero, count = (getattr(r, "_results", r) for r in (result.results_zero, result.results_count))
-    for part in (zero, count):
-        require_maximum(name, part, slice(result.model.exog.shape[1]))
-    fields = one_predictor(name, result, len(zero.params))
+    fields, own = one_predictor(name, result, len(zero.params)), slice(result.model.exog.shape[1])
+    for part, around in ((zero, (0, len(count.params))), (count, (len(zero.params), 0))):
+        if found := separation_of(name, part, own):
+            fields["separation"] = replace(found, whitener=np.pad(found.whitener, (around, (0, 0))))
+    fields["influence"] = lambda _: result_rows.hurdle_influence(zero, count)
     _add_part(fields, (f"zm_{column}" for column in fields["predictor"]), 0)
     return _counts(result, fields, f"{_variance(count.model)}, {_variance(zero.model)} zeros")
 
@@ -154,10 +161,10 @@ def _by_equation(
 
 def multinomial(name: str, result: Any) -> ImportedResult:
     model = result.model
-    require_maximum(name, result, np.arange(result.params.size).reshape(-1, model.K).T)
+    separation = separation_of(name, result, np.arange(result.params.size).reshape(-1, model.K).T)
     outcomes = list(model._ynames_map.values())[1:]
     read = _by_equation(name, result, outcomes, column_names(model), "F")
-    return replace(read, family="multinomial", link_name="logit")
+    return replace(read, family="multinomial", link_name="logit", separation=separation)
 
 
 def conditional_multinomial(name: str, result: Any) -> ImportedResult:

@@ -17,6 +17,8 @@ _BY_CLASS: dict[str, ResultReader] = {
     **dict.fromkeys(["GLS", "GLSAR"], regressions.correlated),
     **dict.fromkeys(regressions.DISCRETE, regressions.discrete),
     **dict.fromkeys(["ConditionalLogit", "ConditionalPoisson"], other.conditional),
+    **dict.fromkeys(["NegativeBinomial", "NegativeBinomialP"], regressions.negative_binomial),
+    "GeneralizedPoisson": regressions.generalized_poisson,
     "GLM": regressions.glm,
     "GLMGam": regressions.gam,
     "MixedLM": regressions.mixed,
@@ -39,7 +41,7 @@ _NO_LIKELIHOOD = {"GEE", "QIF", "RLM", "RLMDetS", "QuantReg", "_BayesMixedGLM"}
 
 
 def read(name: str, given: Any, *, nested: bool = False) -> ImportedResult:
-    """`nested` says that a larger model, fitted in the same way, has been read."""
+    """`nested` says that a larger model, fitted in the same way, is not separated."""
     result = getattr(given, "_results", given)  # the wrapper makes a table of all that it is asked
     kind = type(getattr(result, "model", None))
     bases = [base.__name__ for base in kind.__mro__ if base.__module__.startswith("statsmodels.")]
@@ -65,7 +67,7 @@ def read(name: str, given: Any, *, nested: bool = False) -> ImportedResult:
         reader = reader or next((_BY_BASE[b] for b in bases if b in _BY_BASE), other.generic)
         found = reader(name, result)
         if found.nested_check and not nested:
-            found.nested_check()
+            found = replace(found, separation=found.nested_check())
     return replace(found, plain=False) if found.cov_type != "nonrobust" else found
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -58,11 +59,6 @@ class Recipe:
         """patsy's description cannot be pickled, so it is learnt again from `frame`."""
         return dict(vars(replace(self, spec=None if self.patsy_formula else self.spec)))
 
-    def is_factor(self, variable: str) -> bool:
-        dtype, name = self.frame[variable].dtype, re.escape(variable)
-        declared = re.compile(rf"\bC\(\s*(`?{name}`?|Q\(.{name}.\))\s*[,)]")
-        return dtype.kind not in "iuf" or any(map(declared.search, self.terms))
-
     def matrix(self, rows: pd.DataFrame) -> Floats:
         if not self.probes:
             return rows[list(self.column_names)].to_numpy(dtype=float)
@@ -108,6 +104,13 @@ class Recipe:
             "Keep to the fitted levels and range, and to columns of the data, NumPy functions and "
             "transforms that remember the fit, such as center(x).",
         )
+
+
+def is_factor(column: "pd.Series[Any]", terms: Iterable[str]) -> bool:
+    """Whether it holds labels, or one of these terms declares it a factor."""
+    name = re.escape(str(column.name))
+    declared = re.compile(rf"\b(C|factor)\(\s*(`?{name}`?|Q\(.{name}.\))\s*[,)]")
+    return column.dtype.kind not in "iuf" or any(map(declared.search, terms))
 
 
 def _patsy_variables(spec: Any) -> set[str]:

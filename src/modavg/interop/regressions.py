@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from modavg.arrays import Floats
+from modavg.interop import result_rows
 from modavg.interop.library import statsmodels
 from modavg.interop.result import (
     DENSITY,
@@ -14,26 +16,34 @@ from modavg.interop.result import (
     ImportedResult,
     one_predictor,
     refusal,
-    require_maximum,
+    separation_of,
 )
 from modavg.interop.union import terms_by_name
 
-DISCRETE = {
-    "Logit": ("binomial", "Logit"),
-    "Probit": ("binomial", "Probit"),
-    "Poisson": ("poisson", "Log"),
-    "NegativeBinomial": ("negative binomial", "Log"),
-    "NegativeBinomialP": ("negative binomial", "Log"),
-    "GeneralizedPoisson": ("generalized poisson", "Log"),
-}
+
+class ForeignFamily(NamedTuple):
+    name: str
+    likelihood: str
+    bounds: tuple[float, float] = (0.0, math.inf)  # of the mean
+    has_quasi: bool = False  # whether Pearson's scale makes it a quasi family
+
+
+_NORMAL = ForeignFamily("gaussian", DENSITY, (-math.inf, math.inf))
+_TWEEDIE = ForeignFamily("tweedie", "density with a mass at 0")
+# By the names of statsmodels' classes.
 _FAMILIES = {
-    "Gaussian": ("gaussian", DENSITY),
-    "Gamma": ("gamma", DENSITY),
-    "InverseGaussian": ("inverse gaussian", DENSITY),
-    "Binomial": ("binomial", PROBABILITY),
-    "Poisson": ("poisson", PROBABILITY),
-    "NegativeBinomial": ("negative binomial", PROBABILITY),
-    "Tweedie": ("tweedie", "density with a mass at 0"),
+    "Gaussian": _NORMAL,
+    "Gamma": ForeignFamily("gamma", DENSITY),
+    "InverseGaussian": ForeignFamily("inverse gaussian", DENSITY),
+    "Binomial": ForeignFamily("binomial", PROBABILITY, (0.0, 1.0), has_quasi=True),
+    "Poisson": ForeignFamily("poisson", PROBABILITY, has_quasi=True),
+    "NegativeBinomial": ForeignFamily("negative binomial", PROBABILITY),
+    "Tweedie": _TWEEDIE,
+}
+DISCRETE = {
+    "Logit": ("Binomial", "Logit"),
+    "Probit": ("Binomial", "Probit"),
+    "Poisson": ("Poisson", "Log"),
 }
 _POWERS = {1.0: "identity", 0.5: "sqrt", -1.0: "inverse", -2.0: "inverse squared"}
 _LEAST_EXCESS = 1e-3
@@ -57,10 +67,14 @@ def _weights(name: str, given: Any) -> Floats | None:
     return None if np.all(weights == 1) else weights
 
 
+def _family_fields(family: ForeignFamily) -> dict[str, Any]:
+    return {"family": family.name, "likelihood": family.likelihood, "bounds": family.bounds}
+
+
 def _normal(name: str, result: Any, n_extra: int, **others: Any) -> ImportedResult:
-    fields = one_predictor(name, result) | _link("Identity") | others
-    fields["n_params"] = len(fields["predictor"]) + n_extra
-    return ImportedResult(family="gaussian", likelihood=DENSITY, loglik=result.llf, **fields)
+    fields = one_predictor(name, result) | _link("Identity") | _family_fields(_NORMAL)
+    fields |= {"n_params": len(fields["predictor"]) + n_extra, "rows": result_rows.whitened}
+    return ImportedResult(loglik=result.llf, **fields | others)
 
 
 def least_squares(name: str, result: Any) -> ImportedResult:
@@ -87,7 +101,8 @@ def mixed(name: str, result: Any) -> ImportedResult:
             raise refusal(name, "holds a fixed effect constant", "Take it out of the model.")
         n_random = np.count_nonzero(np.tril(free.cov_re)) + np.count_nonzero(free.vcomp)
     plain = not reml and not model.k_vc and n_random == model.k_re2
-    return _normal(name, result, n_random + 1, reml=reml, refittable=True, plain=plain)
+    read = _normal(name, result, n_random + 1, reml=reml, refittable=True, plain=plain)
+    return replace(read, rows=result_rows.grouped)
 
 
 def _glm(name: str, result: Any) -> ImportedResult:
@@ -100,27 +115,27 @@ def _glm(name: str, result: Any) -> ImportedResult:
             "has freq_weights, so its rows are not its observations",
             "Repeat each row as often as it occurs, with data.loc[data.index.repeat(counts)].",
         )
-    (family, likelihood), fields = _FAMILIES[kind], one_predictor(name, result)
-    scaled = likelihood != PROBABILITY
+    family, fields = _FAMILIES[kind], one_predictor(name, result)
+    scaled = family.likelihood != PROBABILITY
     fields["n_params"] += scaled
-    fixed = (key for key in ("alpha", "var_power") if hasattr(model.family, key))
+    known = next((key for key in ("alpha", "var_power") if hasattr(model.family, key)), "")
     return ImportedResult(
-        family=family,
-        likelihood=likelihood,
+        known=known,
+        rows=partial(result_rows.generalised, model.family, None if scaled else 1.0),
         quasi=_is_quasi(name, result, family, scaled),
         loglik=_glm_loglik(name, result, family, scaled),
         weights=_weights(name, model.var_weights),
         trials=np.asarray(model.n_trials, dtype=float) if np.any(model.n_trials != 1) else None,
-        detail=" ".join(f"fixed {key} {getattr(model.family, key):.10g}" for key in fixed),
-        **fields | link_fields(model.family.link),
+        detail=known and f"fixed {known} {getattr(model.family, known):.10g}",
+        **fields | _family_fields(family) | link_fields(model.family.link),
     )
 
 
 def glm(name: str, result: Any) -> ImportedResult:
     read = _glm(name, result)
     separable = None if read.likelihood == DENSITY else slice(None)
-    require_maximum(name, result, separable, scale=result.scale)
-    return replace(read, refittable=True, plain=not read.detail)
+    separation = separation_of(name, result, separable, scale=result.scale)
+    return replace(read, separation=separation, refittable=True, plain=not read.known)
 
 
 def gam(name: str, result: Any) -> ImportedResult:
@@ -133,14 +148,14 @@ def gam(name: str, result: Any) -> ImportedResult:
     return replace(read, n_params=n_params, terms=terms, predictor=None, link=None)
 
 
-def _glm_loglik(name: str, result: Any, family: str, scaled: bool) -> float:
+def _glm_loglik(name: str, result: Any, family: ForeignFamily, scaled: bool) -> float:
     """Each likelihood takes its own dispersion, as R does; statsmodels takes Pearson's."""
     model = result.model
 
     def at(scale: float) -> float:
         return float(model.family.loglike(model.endog, result.mu, model.var_weights, scale=scale))
 
-    if family != "tweedie":
+    if family is not _TWEEDIE:
         return at(result.deviance / len(model.endog) if scaled else 1.0)
     if model.family.eql or not 1 < model.family.var_power < 2:
         remedy = "Leave eql out, and give a var_power between 1 and 2."
@@ -151,12 +166,12 @@ def _glm_loglik(name: str, result: Any, family: str, scaled: bool) -> float:
     return -float(found.fun)
 
 
-def _is_quasi(name: str, result: Any, family: str, scaled: bool) -> bool:
+def _is_quasi(name: str, result: Any, family: ForeignFamily, scaled: bool) -> bool:
     """The scale is read from the result, because a later fit overwrites the model's record."""
     if not scaled and result.scale == 1:
         return False
     pearson = math.isclose(result.scale, result.pearson_chi2 / result.df_resid, rel_tol=1e-4)
-    if not pearson or family == "negative binomial":
+    if not pearson or not (scaled or family.has_quasi):
         raise refusal(
             name,
             f"has a fixed or deviance-based scale, {result.scale:.6g}",
@@ -165,14 +180,26 @@ def _is_quasi(name: str, result: Any, family: str, scaled: bool) -> bool:
     return not scaled
 
 
+def _discrete(name: str, result: Any, family: ForeignFamily, **others: Any) -> ImportedResult:
+    separation = separation_of(name, result, slice(result.model.exog.shape[1]))
+    fields = one_predictor(name, result) | _family_fields(family) | _link("Log") | others
+    return ImportedResult(loglik=result.llf, separation=separation, **fields)
+
+
 def discrete(name: str, result: Any) -> ImportedResult:
-    model, kind = result.model, type(result.model).__name__
-    (family, link), fields = DISCRETE[kind], one_predictor(name, result)
-    powered = hasattr(model, "parameterization")
-    variance = getattr(model, "loglike_method", "")
-    if powered:
-        variance = f"{'nb' if family == 'negative binomial' else 'power '}{model.parameterization}"
-    estimated = family == "negative binomial" and fields["n_params"] > model.exog.shape[1]
+    kind, link = DISCRETE[type(result.model).__name__]
+    fields, law = _link(link), getattr(statsmodels("genmod.families"), kind)
+    # With a canonical link, the observed information that these use is the expected one.
+    fields |= {"plain": type(law().link) is type(fields["link"]), "refittable": True}
+    rows = partial(result_rows.generalised, law(fields["link"]), 1.0)
+    return _discrete(name, result, _FAMILIES[kind], rows=rows, **fields)
+
+
+def negative_binomial(name: str, result: Any) -> ImportedResult:
+    model = result.model
+    power = getattr(model, "parameterization", None)
+    variance = model.loglike_method if power is None else f"nb{power}"
+    estimated = len(result.params) > model.exog.shape[1]
     # The variance over the mean, less 1, at the largest count.
     excess = result.params[-1] * (model.endog.max() if variance != "nb1" else 1)
     if estimated and excess < _LEAST_EXCESS:
@@ -181,14 +208,16 @@ def discrete(name: str, result: Any) -> ImportedResult:
             "has alpha at 0, where its standard errors fail: the counts are not overdispersed",
             "Fit a Poisson model instead.",
         )
-    require_maximum(name, result, slice(model.exog.shape[1]))
-    return ImportedResult(
-        family=family,
-        likelihood=PROBABILITY,
-        loglik=result.llf,
-        detail=variance,
-        refittable=not powered,
-        # With a canonical link, the observed information that these use is the expected one.
-        plain=kind in ("Logit", "Poisson"),
-        **fields | _link(link),
+    family = _FAMILIES["NegativeBinomial"]
+    read = _discrete(name, result, family, detail=variance, refittable=power is None)
+    if variance not in ("nb2", "geometric"):
+        return read
+    law = statsmodels("genmod.families").NegativeBinomial(
+        alpha=result.params[-1] if estimated else 1
     )
+    return replace(read, rows=partial(result_rows.generalised, law, 1.0))
+
+
+def generalized_poisson(name: str, result: Any) -> ImportedResult:
+    family = ForeignFamily("generalized poisson", PROBABILITY)
+    return _discrete(name, result, family, detail=f"power {result.model.parameterization}")

@@ -2,20 +2,27 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from modavg.arrays import Floats
+from modavg.engines.separation import Separation
 from modavg.errors import ModavgError
-from modavg.interop.fit import Fit
+from modavg.interop import result_rows
+from modavg.interop.fit import Fit, named_fit
+from modavg.interop.library import quiet
+from modavg.interop.working_rows import by_influence
+from modavg.records.pivot import WorkingFit
 
 DENSITY, PROBABILITY = "density", "probability"
 
 _MOST_SHORTFALL = 1e-3  # in −2ℓ; the estimates are then within 0.03 standard errors
 _SEPARATING_STEP = 0.05  # in the linear predictor
+_TIED = 1e-4  # of the largest such step: a row that moves less is not among the separated
 _ALIASED = 1e-13  # the least eigenvalue of the estimates' correlations
 
 
@@ -35,13 +42,19 @@ class ImportedResult:
     columns: Mapping[str, Floats] = field(default_factory=dict)  # of any part, by name
     link_name: str = "link"
     link: Any = None  # statsmodels' own, if it turns the predictor into the mean
+    bounds: tuple[float, float] = (0.0, math.inf)  # of the mean
     weights: Floats | None = None
     trials: Floats | None = None
     detail: str = ""  # what sets it apart from others of its family
+    known: str = ""  # the name of a parameter that was given, not estimated
     quasi: bool = False
     reml: bool = False
-    # A slow test of the fit, which a model passes if one that holds it does.
-    nested_check: Callable[[], None] | None = None
+    separation: Separation | None = None  # in the result's parameters
+    # A slow test for separation, which a model is free of if one that holds it is.
+    nested_check: Callable[[], Separation | None] | None = None
+    # For the guard, from the result: its rows or else their influence on all the parameters.
+    rows: Callable[[Any], tuple[WorkingFit, ...]] | None = None
+    influence: Callable[[Any], Floats | None] = result_rows.influence
     refittable: bool = False  # whether `as_given` knows how to fit it with other columns
     plain: bool = False  # whether our engines define the same fit and standard errors
 
@@ -90,7 +103,8 @@ class ImportedResult:
         return None if values is None or not np.ndim(values) else np.asarray(values, dtype=float)
 
     def as_fit(self) -> Fit:
-        if not math.isfinite(self.loglik) or not np.all(getattr(self.result, "converged", True)):
+        converged = self.separation or np.all(getattr(self.result, "converged", True))
+        if not math.isfinite(self.loglik) or not converged:
             raise not_converged(self.name)
         if self.quasi:
             raise ModavgError(
@@ -100,15 +114,24 @@ class ImportedResult:
             )
         named = dict(zip(self.coefficients, self.estimate, strict=True))
         counts: Any = {"n_params": self.n_params, "n_obs": self.n_obs, "df": self.df}
-        try:
-            fit = Fit(named, self.covariance, self.loglik, terms=self.terms, **counts)
-        except ModavgError as error:
-            cause = f"The model {self.name!r} cannot be used. {error.cause}"
-            raise ModavgError(cause, error.remedy) from None
+        fit = named_fit(self.name, named, self.covariance, self.loglik, terms=self.terms, **counts)
         least = np.square(fit.root / np.sqrt(fit.covariance.diagonal())).sum(axis=1).min(initial=1)
-        if least < _ALIASED and self.cov_type == "nonrobust":
+        if least < _ALIASED and self.cov_type == "nonrobust" and not self.separation:
             raise refusal(self.name, "has columns that are aliased", "Remove one of their terms.")
+        fit.rows = partial(self._rows, fit.root)
+        if found := self.separation:
+            fit.separation = replace(found, whitener=found.whitener[[*self.coefficients.values()]])
         return fit
+
+    def _rows(self, root: Floats) -> tuple[WorkingFit, ...]:
+        """A robust covariance needs no guard."""
+        if self.cov_type != "nonrobust":
+            return ()
+        with quiet():
+            if self.rows is not None:
+                return self.rows(self.result)
+            found = self.influence(self.result)
+        return () if found is None else by_influence(found[:, [*self.coefficients.values()]], root)
 
 
 def refusal(name: str, problem: str, remedy: str) -> ModavgError:
@@ -146,26 +169,32 @@ def one_predictor(name: str, result: Any, first: int = 0) -> dict[str, Any]:
     }
 
 
-def require_maximum(name: str, result: Any, separable: Any = None, **options: float) -> None:
+def separation_of(
+    name: str, result: Any, separable: Any = None, **options: float
+) -> Separation | None:
     """Take a Newton step. Under separation it gains nothing, yet moves the linear predictor.
 
+    A fit that is neither separated nor at its maximum is refused.
     `separable` indexes the parameters that multiply exog, if they can be infinite.
     """
     model, params = result.model, np.ravel(result.params, order="F")
     if not len(params):
-        return
+        return None
     inverse = result.normalized_cov_params  # of the information, even if `cov_type` is robust
     if inverse is None or not np.all(np.isfinite(inverse)):
         raise not_converged(name)
     score = np.ravel(model.score(params, **options))
     step = np.asarray(inverse) @ score * options.get("scale", 1)
     at_top = abs(step @ score) < _MOST_SHORTFALL
-    moved = 0 if separable is None else np.abs(model.exog @ step[separable]).max()
-    if at_top and moved > _SEPARATING_STEP:
-        raise refusal(
-            name,
-            "shows separation: an estimate is infinite, as some fitted means reach their limit",
-            "Merge or drop the levels that have only zeros or only ones, or leave the term out.",
-        )
+    if at_top and separable is not None and model.exog.size:
+        own = np.arange(len(params))[separable].reshape(model.exog.shape[1], -1)
+        moves = (model.exog @ step[own]).ravel("F")
+        if (most := np.abs(moves).max()) > _SEPARATING_STEP:
+            columns = np.kron(np.eye(own.shape[1]), model.exog)
+            sides = np.sign(moves) * (np.abs(moves) > _TIED * most)
+            if found := Separation.find(columns, sides, np.eye(len(params))[own.ravel("F")]):
+                return found
+            raise not_converged(name)
     if not at_top or not getattr(result, "converged", True):
         raise not_converged(name)
+    return None

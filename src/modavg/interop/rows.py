@@ -14,7 +14,7 @@ from modavg.design.columns import label
 from modavg.design.names import make_unique
 from modavg.design.variables import Variable
 from modavg.interop.random_terms import random_term
-from modavg.interop.recipe import Recipe
+from modavg.interop.recipe import Recipe, is_factor
 from modavg.interop.replay import Replay, is_intercept
 from modavg.interop.response import transform_fields
 from modavg.interop.result import ImportedResult, refusal
@@ -37,7 +37,7 @@ class _Predictors:
         numeric = values.dtype.kind in "biuf"
         read = values.astype(float) if numeric else values.astype(object).map(label)
         self.data[name], self.variables[name] = read.to_numpy(), Variable(name)
-        if recipe.is_factor(name):
+        if is_factor(values, recipe.terms):
             distinct = values.drop_duplicates().sort_values()
             labels = tuple(map(label, distinct.astype(float) if numeric else distinct))
             if len(set(labels)) < len(labels):

@@ -14,6 +14,7 @@ from modavg.design import build_design, build_union
 from modavg.docstrings import documented
 from modavg.engines.linear import fit_constrained
 from modavg.errors import ModavgError
+from modavg.families.weights import settle_weights
 from modavg.model_set.engine_choice import ResponseModel
 from modavg.model_set.model_set import ModelSet
 from modavg.model_set.options import Choices, Names, Predicate
@@ -61,6 +62,7 @@ def all_subsets(
     dispersion: str | None = None,
     vary: Names = (),
     weights: object = None,
+    weights_are: str | None = None,
     standardise: str | None = None,
     keep: Names = (),
     min_terms: int = 0,
@@ -85,6 +87,9 @@ def all_subsets(
     {family}
     {parts}
     {weights}
+    weights_are : {"counts", "sampling"}, optional
+        Whether whole weights count identical rows or are a survey's, in a family for counts or
+        proportions. It is needed where the table leaves that open.
     standardise : {"2sd", "1sd"}, optional
         Centre the numeric predictors and divide them by so many standard deviations, before
         interactions and powers are formed. Binary ones are only centred. Targets and new rows
@@ -133,6 +138,7 @@ def all_subsets(
     design = build_design(
         formula, data, weights=weights, standardise=standardise, **model.design_options
     )
+    design = settle_weights(design, model.likelihood, weights_are, data)
     space = choices.space(design, model.limit(design, executor))
     with parallel.job("Fitting", executor):
         engine = model.fit(design, space, criterion)
@@ -152,6 +158,7 @@ def candidates(
     dispersion: str | None = None,
     vary: Names = (),
     weights: object = None,
+    weights_are: str | None = None,
     standardise: str | None = None,
     fitter: Callable[[str, Any], object] | None = None,
     executor: Executor | None = None,
@@ -167,6 +174,8 @@ def candidates(
     {family}
     {parts}
     {weights}
+    weights_are : {"counts", "sampling"}, optional
+        As in `all_subsets`.
     standardise : {"2sd", "1sd"}, optional
         As in `all_subsets`.
     fitter : callable, optional
@@ -198,6 +207,7 @@ def candidates(
     design, members = build_union(
         listed, data, weights=weights, standardise=standardise, **model.design_options
     )
+    design = settle_weights(design, model.likelihood, weights_are, data)
     model.limit(design, executor)
     space, names = from_list(members), None
     if isinstance(formulas, Mapping):

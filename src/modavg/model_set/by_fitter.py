@@ -13,11 +13,11 @@ from modavg.errors import ModavgError
 from modavg.interop.fitter import Fitter, fit_each
 from modavg.interop.foreign_formula import ForeignFormulas
 from modavg.model_set.model_set import ModelSet
-from modavg.model_set.options import Choices, Limit
+from modavg.model_set.options import Choices, Limit, require_executor
 
 _LIMIT = Limit(2**16, " Without fitter= the limit is far higher.")
 _OUR_OPTIONS = {"family": "gaussian", "vary": ()} | dict.fromkeys(
-    ["link", "zero_inflation", "hurdle", "dispersion", "weights", "standardise"]
+    ["link", "zero_inflation", "hurdle", "dispersion", "weights", "weights_are", "standardise"]
 )
 
 
@@ -34,11 +34,7 @@ def require_alone(fitter: object, given: Mapping[str, object]) -> None:
                 f"{name} cannot be given with fitter, as the function says what the model is.",
                 f"Leave {name} out, and have the function see to it.",
             )
-    if given["executor"] is not None and not isinstance(given["executor"], Executor):
-        raise ModavgError(
-            f"A {type(given['executor']).__name__} is not a concurrent.futures.Executor.",
-            "For Dask, pass client.get_executor().",
-        )
+    require_executor(given["executor"])
     likelihood_weighting(given["criterion"], 1, np.zeros(1))  # type: ignore[arg-type]
 
 

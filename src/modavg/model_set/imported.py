@@ -11,6 +11,7 @@ from modavg.criteria import Criterion
 from modavg.design.names import make_unique
 from modavg.engines.engine import Engine
 from modavg.errors import ModavgError
+from modavg.families import FAMILIES
 from modavg.interop.fit import Fit
 from modavg.interop.given import GivenFits, stored_engine
 from modavg.interop.library import statsmodels
@@ -22,12 +23,6 @@ from modavg.model_set.model_set import ModelSet
 from modavg.numerics.tiles import untiled
 from modavg.targets import LinearTargets
 
-_OUR_LINKS = {
-    "gaussian": ("identity",),
-    "binomial": ("logit", "probit", "cloglog"),
-    "poisson": ("log", "sqrt", "identity"),
-    "gamma": ("inverse", "log", "identity"),
-}
 _AGREEMENT = 0.05  # in standard errors
 
 
@@ -111,10 +106,11 @@ def from_statsmodels(
     named = _named(results, "[ols(formula, data).fit() for formula in formulas]")
     given = ResultSet.of([read(name, result) for name, result in named])
     first, design = given.results[0], given.design
-    ours = first.link_name in _OUR_LINKS.get(first.family, ())
-    if ours and not given.apart and all(result.plain for result in given.results):
+    if _is_ours(first) and not given.apart and all(result.plain for result in given.results):
         family = "quasi" * first.quasi + first.family
-        engine = ResponseModel.of(family, first.link_name).fit(design, given.space, criterion)
+        model = ResponseModel.of(family, first.link_name)
+        design = model.as_fitted_elsewhere(design)
+        engine = model.fit(design, given.space, criterion)
         _require_agreement(engine, given.results, given.union.columns, len(design.column_names))
     else:
         engine = given.engine(criterion)
@@ -126,6 +122,14 @@ def from_statsmodels(
         call=f"modavg.from_statsmodels(results, criterion={shown})",
     )
     return ModelSet(fitted)
+
+
+def _is_ours(result: ImportedResult) -> bool:
+    """Whether our engines for one linear predictor have its family and its link."""
+    family = FAMILIES.get(result.family)
+    if family is None or not (family.classic or family.least_squares):
+        return False
+    return result.link_name in (link.name for link in family.links)
 
 
 def _named(results: object, example: str) -> list[tuple[str, Any]]:
@@ -148,6 +152,8 @@ def _require_agreement(
     """Our refits stand in for the results only if they are the same fits."""
     source = engine.records(LinearTargets.of(np.eye(p))).source
     for rank, (result, own) in enumerate(zip(results, columns, strict=True)):
+        if result.separation:  # ours has penalised estimates
+            continue
         block = next(source.blocks(rank, rank + 1, [slice(0, p)]))
         estimate, variance = untiled(block.estimate)[0, own], untiled(block.variance)[0, own]
         if engine.no_global is not None and not result.is_mixed:

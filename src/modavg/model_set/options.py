@@ -1,6 +1,7 @@
 """The user's rules on the terms → the candidate set."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from itertools import combinations, compress, permutations
 from numbers import Integral, Real
@@ -29,6 +30,14 @@ class Limit:
             f"There are more than 2^{self.models.bit_length() - 1} candidate models, "
             "or too many to count.",
             f"Use fewer terms, or cut the set with max_terms or keep.{self.way_out}",
+        )
+
+
+def require_executor(executor: object) -> None:
+    if executor is not None and not isinstance(executor, Executor):
+        raise ModavgError(
+            f"A {type(executor).__name__} is not a concurrent.futures.Executor.",
+            "For Dask, pass client.get_executor().",
         )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from modavg.arrays import Floats
+from modavg.arrays import Bools, Floats
 from modavg.design import Design, RandomTerm, Rows, Term
 from modavg.design.columns import Labels, Values, label
 from modavg.design.empty_cells import find_empty_cells
@@ -87,16 +87,20 @@ def _operand(text: str) -> Part:
     return Part(Name(text), text)
 
 
-def _require_separable(part: RList) -> None:
-    """A factor is coded by contrasts because of another term, which its own must then need."""
-    products = {frozenset(term["operands"]) for term in part["terms"]}
-    products |= {frozenset()} if part["intercept"] else set()
-    for term in part["terms"]:
-        if any(frozenset(term["operands"]) - {f} not in products for f in term["contrasted"]):
+def require_separable(part: RList, held: Bools) -> None:
+    """A factor is coded by contrasts because of another term, which a model must then hold too.
+
+    `held` says for each term which models hold it.
+    """
+    holders = {frozenset(t["operands"]): own for t, own in zip(part["terms"], held, strict=True)}
+    holders[frozenset()] = np.full(held.shape[1], part["intercept"])
+    for term, own in zip(part["terms"], held, strict=True):
+        lower = (frozenset(term["operands"]) - {factor} for factor in term["contrasted"])
+        if any((own > holders.get(product, False)).any() for product in lower):
             raise ModavgError(
                 f"The columns of {term['label']!r} depend on which other terms are in the model, "
                 "so terms cannot be dropped one by one.",
-                "Put the intercept, and the lower-order terms of each interaction, in the formula.",
+                "Put in the intercept, and the lower-order terms of each interaction.",
             )
 
 
@@ -202,7 +206,7 @@ def design_of(model: RList, vary: Collection[str]) -> Design:
     for name, part in parts.items():
         prefix, varied = "" if name == "mean" else f"{name}:", name == "mean" or name in vary
         if varied:
-            _require_separable(part)
+            require_separable(part, np.ones((len(part["terms"]), 1), dtype=bool))
         terms += list(_terms(part, prefix, len(names), len(terms), raw))
         varies += [varied] * len(part["terms"])
         spans[name] = range(len(names), len(names) + len(part["names"]))

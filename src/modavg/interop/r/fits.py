@@ -1,8 +1,7 @@
 """Models of any class that R has fitted → fits for the door. r/R/fits.R says what is sent."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from modavg.design import Term
 from modavg.design.names import make_unique
 from modavg.errors import ModavgError
-from modavg.interop.fit import Fit
+from modavg.interop.fit import Fit, named_fit
 from modavg.interop.given import GivenFits
 from modavg.interop.ownership import outlines_of
 from modavg.interop.r.values import RList
@@ -24,18 +23,15 @@ def fit_of(name: str, given: RList, c_hat: float | None = None) -> Fit:
     """With `c_hat`, the likelihood is divided by it and it counts as a parameter, as in QAIC."""
     labels, scale = pd.Index(given["covariance_names"], dtype=object), c_hat or 1.0
     matrix = np.reshape(given["covariance"], (len(labels),) * 2) * (1 if given["quasi"] else scale)
-    try:
-        return Fit(
-            dict(zip(given["names"], np.ravel(given["estimate"]).tolist(), strict=True)),
-            pd.DataFrame(matrix, labels, labels),
-            given["loglik"] / scale,
-            n_params=given["n_params"] + (c_hat is not None),
-            n_obs=given["n_obs"],
-            df=given.get("df"),
-        )
-    except ModavgError as error:
-        cause = f"The model {name!r} cannot be used. {error.cause}"
-        raise ModavgError(cause, error.remedy) from None
+    return named_fit(
+        name,
+        dict(zip(given["names"], np.ravel(given["estimate"]).tolist(), strict=True)),
+        pd.DataFrame(matrix, labels, labels),
+        given["loglik"] / scale,
+        n_params=given["n_params"] + (c_hat is not None),
+        n_obs=given["n_obs"],
+        df=given.get("df"),
+    )
 
 
 def refuse_reml(name: str) -> ModavgError:
@@ -84,10 +80,12 @@ def _held_terms(names: Sequence[str], models: Sequence[RList]) -> list[list[str]
     return held
 
 
-def given_fits(models: Sequence[RList], n_candidates: int, c_hat: float | None) -> GivenFits:
+def given_fits(
+    models: Sequence[RList], n_candidates: int, read: Callable[[str, RList], Fit]
+) -> GivenFits:
     """One model past the candidates is the global one."""
     names = make_unique(model["name"] for model in models)
-    fits = {name: fit_of(name, model, c_hat) for name, model in zip(names, models, strict=True)}
+    fits = {name: read(name, model) for name, model in zip(names, models, strict=True)}
     _require_comparable(names, models)
     held = _held_terms(names, models)
     labels: dict[object, str] = {}
@@ -98,11 +96,3 @@ def given_fits(models: Sequence[RList], n_candidates: int, c_hat: float | None) 
     members = np.array([[key in own for key in labels] for own in keys], dtype=bool)
     union = union_of(outlines_of(terms, members, fits, strict=False), order=list(labels.values()))
     return GivenFits.of(fits, union, n_candidates)
-
-
-def cut_between(criteria: Sequence[float], kept: Sequence[bool]) -> float | None:
-    """The delta that keeps just these models, a whole one if it can be; None if none does."""
-    delta = np.asarray(criteria) - np.min(criteria)
-    last, first = delta[np.asarray(kept)].max(), delta[~np.asarray(kept)].min()
-    usual = (cut for cut in (2, 4, 6, 7, 10, math.floor(last) + 1) if last < cut <= first)
-    return float(next(usual, (last + first) / 2)) if last < first else None

@@ -7,16 +7,15 @@ import numpy as np
 from modavg.design import Design
 from modavg.engines.engine import Engine
 from modavg.errors import ModavgError
-from modavg.families import likelihood_named
+from modavg.families import Family, family_named, likelihood_named
 from modavg.interop.r.values import RList
 from modavg.targets import LinearTargets
 
 THE_DOOR = "Average R's own fits instead, with modavg(MuMIn::dredge(model))."
 
-_SLACK, _RELATIVE_SLACK = 0.05, 1e-5  # in the log likelihood: lme4 leaves up to about 0.01
+SLACK, _RELATIVE_SLACK = 0.05, 1e-5  # in the log likelihood: lme4 leaves up to about 0.01
 # In standard errors: for one likelihood in other units, and for two approximations to it.
 _SAME_ESTIMATES, _LIKE_ESTIMATES = 0.05, 1.0
-_CANONICAL = {("binomial", "logit"), ("poisson", "log")}
 
 
 def response_options(model: RList) -> dict[str, Any]:
@@ -38,14 +37,14 @@ def response_options(model: RList) -> dict[str, Any]:
 
 def _why_unlike(model: RList, design: Design, engine: Engine) -> tuple[str, float] | None:
     """Why R's log likelihood cannot equal ours, and how near the estimates must then be."""
-    fitted, family = model["fitted"], engine.about.family
-    if fitted.get("nAGQ") is not None and (fitted["nAGQ"] != 1 or not _is_canonical(engine)):
+    fitted, family = model["fitted"], family_named(engine.about.family)
+    if fitted.get("nAGQ") is not None and (fitted["nAGQ"] != 1 or not _is_usual(family, engine)):
         how = f"with nAGQ = {fitted['nAGQ']:g}" if fitted["nAGQ"] != 1 else "for this family"
         return f"lme4 approximates the likelihood in another way {how}", _LIKE_ESTIMATES
-    if family.startswith("quasi"):
+    if family.quasi:
         return "", _SAME_ESTIMATES
-    if design.weights is not None and family != "gaussian":
-        used = likelihood_named(family).family.observe(design, extra_zeros="zero" in design.parts)
+    if design.weights is not None and not family.least_squares:
+        used = family.observe(design, extra_zeros="zero" in design.parts)
         if not np.allclose(
             used.weight * (used.trials if design.trials is None else 1), design.weights
         ):
@@ -57,8 +56,9 @@ def _why_unlike(model: RList, design: Design, engine: Engine) -> tuple[str, floa
     return None
 
 
-def _is_canonical(engine: Engine) -> bool:
-    return (engine.about.family, engine.about.link) in _CANONICAL
+def _is_usual(family: Family, engine: Engine) -> bool:
+    """Whether it has no dispersion and its canonical link, where lme4's Laplace step is ours."""
+    return family.dispersion is None and engine.about.link == family.links[0].name
 
 
 def require_same_model(model: RList, design: Design, engine: Engine) -> tuple[str, ...]:
@@ -69,7 +69,7 @@ def require_same_model(model: RList, design: Design, engine: Engine) -> tuple[st
         raise ModavgError(error.cause, "Give modavg() the formula and the data instead.")
     loglik = float(engine.loglik(whole.kind, whole.misfit)[0])
     n_params, unlike = engine.weighting.n_params[whole.kind[0]], _why_unlike(model, design, engine)
-    if not engine.about.family.startswith("quasi") and n_params != fitted["n_params"]:
+    if not family_named(engine.about.family).quasi and n_params != fitted["n_params"]:
         raise ModavgError(
             f"Your model has {fitted['n_params']:g} parameters, and our version of it has "
             f"{n_params:g}: it has a structure, or a fixed parameter, that our engines lack.",
@@ -77,7 +77,7 @@ def require_same_model(model: RList, design: Design, engine: Engine) -> tuple[st
         )
     both = f"Your model's log likelihood is {fitted['loglik']:.3f}, and ours is {loglik:.3f}"
     if unlike is None:
-        if not abs(loglik - fitted["loglik"]) <= _SLACK + _RELATIVE_SLACK * abs(loglik):
+        if not abs(loglik - fitted["loglik"]) <= SLACK + _RELATIVE_SLACK * abs(loglik):
             higher = "If yours did not converge, give modavg() the formula and the data. "
             remedy = higher * bool(loglik > fitted["loglik"]) + THE_DOOR
             raise ModavgError(f"{both}, so they are not the same fit.", remedy)

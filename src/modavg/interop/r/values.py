@@ -1,13 +1,14 @@
 """R's columns → ours, and our results → what reticulate turns into plain R vectors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from modavg.errors import ModavgError
+from modavg.errors import ModavgError, unknown
+from modavg.interop.r.spelling import in_r
 
 RList: TypeAlias = Mapping[str, Any]  # a named list; reticulate makes `[]` of an empty one
 
@@ -30,7 +31,10 @@ def table(columns: RList, n: float) -> pd.DataFrame:
     return pd.DataFrame(named, index=range(int(n))).set_axis(pd.RangeIndex(1, int(n) + 1))
 
 
-def options(given: RList) -> dict[str, Any]:
+def options(given: RList, known: Sequence[str]) -> dict[str, Any]:
+    for name in (name for name in given if name not in known):
+        raise unknown("option", name, known)
+
     def whole(name: str, value: Any) -> Any:
         if name not in _COUNTS or not isinstance(value, float):
             return value
@@ -62,7 +66,8 @@ def plain(value: Any) -> Any:
         rows = value.index.to_numpy(float) if value.index.name == "row" else None
         return {"columns": columns, "attrs": plain(value.attrs), "rows": rows}
     if isinstance(value, Mapping | pd.Series):
-        return {str(name): plain(own) for name, own in value.items()}
+        found = {str(name): plain(own) for name, own in value.items()}
+        return found | ({"notes": list(map(in_r, found["notes"]))} if "notes" in found else {})
     if isinstance(value, tuple | list):
         return list(map(plain, value))
     if isinstance(value, np.generic):
