@@ -21,6 +21,7 @@ from modavg.numerics import softmax
 from modavg.numerics.elementary import UNDERFLOW, log1p
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import WIDTH, pointer, row, store
+from modavg.numerics.shapes import require_shapes
 from modavg.numerics.softmax import NOTHING
 from modavg.numerics.tiles import scratch, tiled
 
@@ -123,6 +124,7 @@ class Weighting:
             scratch("weights", chunks, len(kind), WIDTH),
             np.empty((2, chunks * WIDTH)),
         )
+        require_shapes((kind, misfit.shape[1:2]))
         least = np.full((1, 1, 1), NOTHING) if floor is None else floor.reshape(-1, 1, WIDTH)
         if only is None and self.tops is not None:
             n = int(self.n)

@@ -6,7 +6,9 @@ from scipy import optimize, stats
 
 import modavg as ma
 from modavg.intervals import ENVELOPE
+from modavg.records.pivot import WorkingFit
 from modavg.records.quadratic.sampler import Sampler
+from modavg.records.score_tests import score_tests
 
 pytestmark = pytest.mark.filterwarnings("ignore::modavg.ModavgWarning")
 BOTH = ("envelope", "mata")
@@ -158,3 +160,29 @@ def test_a_draw_without_a_global_model_has_the_records_of_its_response():
     procedure = fitted.procedure("envelope", 0.95, robust=False)
     observed = ENVELOPE.interval(fitted.records_for(procedure, fitted.ask("x0").targets), 0.05)
     np.testing.assert_allclose(np.multiply(ENVELOPE.interval(drawn.records, 0.05), unit), observed)
+
+
+@pytest.mark.parametrize(("family", "random"), [("poisson", ""), ("gaussian", " + (1 | site)")])
+def test_without_a_global_fit_scores_say_when_every_candidate_is_rejected(family, random):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(60, 4))).add_prefix("x").assign(site=np.arange(60) % 6)
+    data["both"] = data["x2"] + data["x3"]  # aliased, so that the global model has no fit
+    formula, found = "y ~ x0 + x1 + x2 + x3 + both" + random, []
+    for second in (0, 0.45):
+        eta = 1.5 + 0.7 * data["x0"] + second * data["x1"]
+        y = eta + 0.3 * rng.normal(size=60) if random else rng.poisson(np.exp(eta))
+        fit = ma.all_subsets(formula, data.assign(y=y), family=family, max_terms=1)
+        found.append(fit.interval("x0"))
+    assert found[0].coverage.endswith("if one of the candidates is right")
+    assert found[1].coverage == "nominal 95%, but the data reject every candidate"
+    assert any("Adding x1 to the best one" in note for note in found[1].notes)
+
+
+def test_a_score_test_is_the_fall_in_the_working_sum_of_squares():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(20, 6)), rng.normal(size=20)
+    x[:, 5] = x[:, 0] - x[:, 1]
+    e = y - x[:, :2] @ np.linalg.lstsq(x[:, :2], y)[0]
+    ours = score_tests(WorkingFit(x[:, :2], e, 0.5, np.inf), x, [range(2, 3), range(3, 6)], 1.1)
+    falls = [e @ e - np.linalg.lstsq(x[:, own], y)[1][0] for own in ([0, 1, 2], [0, 1, 3, 4])]
+    np.testing.assert_allclose(ours, stats.chi2.sf(np.divide(falls, 0.5 * 1.21), [1, 2]))

@@ -1,21 +1,17 @@
 """What the data say against the assumptions on which an interval's level rests."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from modavg.analysis.guarding import Guarding
+from modavg.analysis.rejection import Rejection, rejection_of
 from modavg.arrays import Floats
 from modavg.families import FAMILIES
 from modavg.intervals import ENVELOPE
-from modavg.intervals.envelope import accepted
 from modavg.intervals.procedure import Procedure
-from modavg.records.fit_tests import AddedTerms
-from modavg.records.records import Records
-from modavg.records.source import OneCandidate
-from modavg.targets import LinearTargets
 
 # The variance is called wrong when a standard error is this much too small, and a right model
 # would give as much in fewer than this share of data sets.
@@ -38,16 +34,6 @@ class VarianceFinding(NamedTuple):
         )
 
 
-class Rejection(NamedTuple):
-    """No candidate passes its test of fit."""
-
-    term: str | None  # the one that would do most for the best candidate
-
-    def __str__(self) -> str:
-        helps = f" Adding {self.term} to the best one would help most." * (self.term is not None)
-        return f"The data reject every candidate.{helps}"
-
-
 @dataclass(frozen=True, eq=False)
 class Checks:
     guarding: Guarding
@@ -64,6 +50,8 @@ class Checks:
         for errors, unit in zip(guarding.probed, groups, strict=True):
             chance = errors.chance() * (len(errors.ratio) * len(groups))
             notable = (errors.ratio > _NOTABLE_RATIO) & (chance < _NOTABLE_CHANCE)
+            if unit is not None:  # a few groups' scores for the other parts are too wild to judge
+                notable[guarding.design.parts["mean"].stop : len(names)] = False
             if notable.any():
                 i = int(np.argmax(errors.ratio * notable))
                 name = names[i] if i < len(names) else "a fitted mean"
@@ -103,37 +91,6 @@ class Checks:
         if self.guarding.engine.space.holds_global:
             return None
         if (level, robust) not in self._rejections:
-            rejected = self._all_fail(Procedure(ENVELOPE, level, robust=robust))
-            self._rejections[level, robust] = Rejection(self._best_term()) if rejected else None
+            procedure = Procedure(ENVELOPE, level, robust=robust)
+            self._rejections[level, robust] = rejection_of(self.guarding, procedure)
         return self._rejections[level, robust]
-
-    def _all_fail(self, procedure: Procedure) -> bool:
-        guarding = self.guarding
-        target = LinearTargets.of(np.eye(1, len(guarding.design.column_names)))
-        records = guarding.with_tests(guarding.engine.records(target), procedure.guarded)
-        assert records.fit_test is not None
-        if records.fit_test.relative:
-            return False
-        tested = replace(records.wald or records, fit_test=records.fit_test)
-        best = replace(tested, source=OneCandidate(tested.source, int(guarding.leaders[0])))
-
-        def fails(some: Records) -> bool:
-            return bool(accepted(some, procedure.alpha)[2][0] > 1)
-
-        return fails(best) and fails(tested)
-
-    def _best_term(self) -> str | None:
-        design, engine, ranks = (
-            self.guarding.design,
-            self.guarding.engine,
-            self.guarding.leaders[:1],
-        )
-        held = engine.space.members(ranks)[0]
-        if len(held) != len(design.terms):
-            return None
-        terms, n = engine.added_terms, len(design.matrix)
-        if terms is None:
-            terms = AddedTerms(engine.global_form("A test"), max(n, len(design.column_names) + 2))
-        free = [not held[i] and held[list(term.needs)].all() for i, term in enumerate(design.terms)]
-        level = terms.most_helpful(int(ranks[0]), np.array(free)[engine.space.order])
-        return None if level is None else design.terms[engine.space.order[level]].name

@@ -91,7 +91,7 @@ class Fitted:
 
     def best(self, top: int) -> Ranking:
         top = int(top)
-        if min(top, self.ranking.count) <= len(self.ranking.ranks):
+        if min(top, self.ranking.n_models) <= len(self.ranking.ranks):
             return self.ranking.head(top)
         with self.job("Ranking"):
             return self.engine.best(top, self.floor)

@@ -12,8 +12,8 @@ from modavg.engines.engine import Engine
 from modavg.intervals import guard
 from modavg.intervals.envelope import widening_of
 from modavg.intervals.procedure import Procedure
+from modavg.records.estimates import product
 from modavg.records.fit_tests import against_rivals, against_span, unit_fit
-from modavg.records.meat import times
 from modavg.records.pivot import FitTest, Pivot
 from modavg.records.records import Records
 from modavg.records.representatives import generic_direction, representatives
@@ -143,7 +143,7 @@ class Guarding:
             away = _of_unit_length(axes[:, 1:] - centre * (centre.T @ axes[:, 1:]))
             axes = np.concatenate([centre, centre + away, centre - away], axis=1)
         probes = np.eye(width + axes.shape[1], width)
-        probes[width:, held] = times(axes.T, columns)
+        probes[width:, held] = product(axes.T, columns)
         return probes
 
     def leaders_errors(self, vectors: Floats) -> list[RobustErrors]:
@@ -162,7 +162,7 @@ class Guarding:
         for _, held, own in self._first_holders(vectors):
             kept = np.r_[held, np.ones(columns.shape[1] - len(held), dtype=bool)]
             axes = np.linalg.qr(columns[:, kept])[0]
-            b[:, own] = times(axes @ axes.T, b[:, own])
+            b[:, own] = product(axes @ axes.T, b[:, own])
         return b
 
     def _held(self, ranks: Ints) -> Bools:

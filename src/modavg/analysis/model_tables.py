@@ -19,7 +19,7 @@ class ModelTables(FittedView):
     @property
     def n_models(self) -> int:
         """The number of models that are averaged."""
-        return self.fitted.ranking.count
+        return self.fitted.ranking.n_models
 
     @property
     def n_obs(self) -> int:
@@ -91,7 +91,7 @@ class ModelTables(FittedView):
         fitted, top = self.fitted, len(self.fitted.ranking.ranks)
         while True:
             reached = np.cumsum(np.exp(fitted.best(top).log_weight - fitted.ranking.log_total))
-            if reached[-1] >= level or top >= fitted.ranking.count or top > MOST_ROWS:
+            if reached[-1] >= level or top >= fitted.ranking.n_models or top > MOST_ROWS:
                 return self.models(int(np.searchsorted(reached, level)) + 1)
             top = min(32 * top, MOST_ROWS + 1)
 
@@ -167,7 +167,7 @@ def _useless_terms(fitted: Fitted, ranks: Ints) -> list[tuple[str, ...]]:
 def model_table(fitted: Fitted, top: int | None) -> pd.DataFrame:
     if top is not None and (not isinstance(top, Integral) or top < 1):
         raise ModavgError(f"top is {top!r}.", "Give a whole number from 1 up, or None for all.")
-    count = min(fitted.ranking.count, int(top or fitted.ranking.count))
+    count = min(fitted.ranking.n_models, int(top or fitted.ranking.n_models))
     if count > MOST_ROWS:
         raise ModavgError(
             f"A table of {count:,} models is past the limit of {MOST_ROWS:,} rows.",

@@ -195,7 +195,7 @@ def _rank_of(fitted: Fitted, model: int | str) -> int:
         if model not in (fitted.names or ()):
             raise unknown("candidate named", model, fitted.names or ())
         return (fitted.names or ()).index(model)
-    most = min(fitted.ranking.count, MOST_ROWS)
+    most = min(fitted.ranking.n_models, MOST_ROWS)
     if not isinstance(model, Integral) or not 1 <= model <= most:
         raise ModavgError(
             f"There is no model {model!r}.",

@@ -13,7 +13,6 @@ from modavg.analysis.promises import findings, promise_of, statement
 from modavg.analysis.results import Interval
 from modavg.arrays import Floats, Ints
 from modavg.intervals import Intervals
-from modavg.intervals.method import reaching
 from modavg.intervals.procedure import Procedure
 from modavg.records.ranking import NO_WEIGHT
 from modavg.records.records import Records
@@ -31,23 +30,21 @@ NOTABLY_WIDER = 1.01
 def _solve(
     fitted: Fitted, procedure: Procedure, targets: Targets, records: Records
 ) -> tuple[Floats, ...]:
-    method, widening = procedure.method, np.ones(len(targets))
+    method, alpha, widening = procedure.method, procedure.alpha, np.ones(len(targets))
     if records.pivot is not None:
-        widening *= records.pivot.widening(procedure.alpha / 2)
+        widening *= records.pivot.widening(alpha / 2)
     least, most = open_ends(fitted, procedure, targets)
+
+    def reported(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        ends = targets.reported(np.fmin(lower, least)), targets.reported(np.fmax(upper, most))
+        return np.minimum(*ends), np.maximum(*ends)  # the scale may be a falling function
+
     if targets.scale is None:
-        found = method.interval(records, procedure.alpha)
-        return *found[:2], np.fmin(found.lower, least), np.fmax(found.upper, most), widening
+        found = method.interval(records, alpha)
+        return *found[:2], *reported(*found[2:]), widening
     idle = max(fitted.ranking.log_weight[0] - NO_WEIGHT, fitted.floor)
     averaged = rescaled(records, targets.scale, idle if fitted.only is None else -np.inf)
-    estimate = method.estimate(averaged)
-    # The scale may be a falling function.
-    lower, upper = method.limits(records, procedure.alpha)
-    ends = targets.reported(np.fmin(lower, least)), targets.reported(np.fmax(upper, most))
-    lower, upper = np.minimum(*ends), np.maximum(*ends)
-    if method.holds_level:
-        lower, upper = reaching(estimate[0], lower, upper, procedure.alpha)
-    return *estimate, lower, upper, widening
+    return *method.rescaled(records, alpha, averaged, reported), widening
 
 
 def intervals(fitted: Fitted, procedure: Procedure, targets: Targets) -> Floats:

@@ -21,8 +21,7 @@ def _degrees_of_freedom(fitted: Fitted, targets: Targets) -> Floats:
     df = np.full(len(targets), GLOBAL.global_fit(records).df)
     if (pivot := records.pivot) is None:
         return df
-    areas = (np.full(len(targets), area) for area in (0.005, 0.25))
-    wide, narrow = (np.diff(pivot.limits(area, area), axis=0)[0] for area in areas)
+    wide, narrow = (np.diff(pivot.equal_tails(a, len(df)), axis=0)[0] for a in (0.005, 0.25))
 
     def gap(which: Ints, inverse: Floats) -> Floats:
         ratio = quantile(1 / inverse, 0.005) / quantile(1 / inverse, 0.25)

@@ -200,6 +200,10 @@ class Engine(ScoredModels):
         """One candidate's, over the columns that it holds. It serves where there is no global."""
         return None
 
+    def every_column_at(self, rank: int) -> Floats | None:
+        """The matrix of `working_fit_of`, but with every column of the design, held or not."""
+        return None
+
     @property
     def added_terms(self) -> AddedTerms | None:
         """Exact tests that a candidate fits, for where the global model is of no use in them."""

@@ -14,10 +14,11 @@ from scipy import special
 
 from modavg.arrays import Bools, Floats, Ints
 from modavg.intervals.mata import Mata
-from modavg.intervals.method import MOST_ALPHA_TO_REACH, Intervals, Method, reaching
+from modavg.intervals.method import ReachingMethod
 from modavg.numerics import chebyshev
 from modavg.numerics.jit import kernel
 from modavg.numerics.lanes import WIDTH, load, pointer, row, sqrt, store, where
+from modavg.numerics.shapes import require_shapes
 from modavg.numerics.student import quantile
 from modavg.records.fit_tests import against_span, unit_fit
 from modavg.records.pivot import FitTest
@@ -119,6 +120,8 @@ def _summarise(
     table = _table(records.df, test, np.flatnonzero(np.bincount(block.kind)), alpha)
     statistic = block.misfit if block.lack_of_fit is None else block.lack_of_fit
     out = np.empty((3, len(block.estimate) * WIDTH))
+    by_lane = ((setting, out.shape[1:]) for setting in settings)
+    require_shapes((records.dispersion, (len(table), 2)), *by_lane)
     _reach(statistic, *block.arrays, records.dispersion, table, settings, out)  # type: ignore[arg-type]
     return out
 
@@ -157,7 +160,12 @@ def accepted(records: Records, alpha: float) -> tuple[Floats, Floats, Floats]:
     return 0.0 - down, up, -best
 
 
-class Envelope(Method):
+def _averaged(records: Records) -> Records:
+    """Those of the MATA interval that the envelope spans."""
+    return replace(records, floor=None, wald=None, pivot=None)
+
+
+class Envelope(ReachingMethod):
     name = "envelope"
     description = (
         "envelope intervals, a construction of modavg that spans every value which some candidate "
@@ -165,7 +173,7 @@ class Envelope(Method):
         "model-averaged tail area interval (Turek & Fletcher 2012)"
     )
     references = Mata.references
-    holds_level = weighs_all = guarded = tests_fit = True
+    weighs_all = guarded = tests_fit = True
     rests_on = "one of the candidates is right"
     passes = 5
 
@@ -175,22 +183,18 @@ class Envelope(Method):
             "reject, each shorter the worse its model fits."
         )
 
-    def interval(self, records: Records, alpha: float) -> Intervals:
+    def own_limits(self, records: Records, alpha: float) -> tuple[Floats, Floats]:
         lower, upper, _ = accepted(records, alpha)
-        estimate, std_error = self.estimate(records)
-        averaged = replace(records, floor=None, wald=None, pivot=None)
-        count = records.n_problems
-        short = np.arange(count)
-        if alpha <= MOST_ALPHA_TO_REACH:
-            lower, upper = reaching(estimate, lower, upper, alpha)
-            twice = averaged.take(np.tile(short, 2))
-            below, through = _MATA.distribution(twice, np.r_[lower, upper])
-            short = short[(below[:count] > alpha / 2) | (through[count:] < 1 - alpha / 2)]
-        if len(short):
+        averaged, count = _averaged(records), records.n_problems
+        some = lower <= upper
+        twice = averaged.take(np.tile(np.arange(count), 2))
+        below, through = _MATA.distribution(twice, np.where(some, [lower, upper], 0).ravel())
+        spanned = some & (below[:count] <= alpha / 2) & (through[count:] >= 1 - alpha / 2)
+        if len(short := np.flatnonzero(~spanned)):
             least, most = _MATA.limits(averaged.take(short), alpha)
             lower[short] = np.minimum(lower[short], least)
             upper[short] = np.maximum(upper[short], most)
-        return Intervals(estimate, std_error, lower, upper)
+        return lower, upper
 
     def covers(self, records: Records, value: Floats, alpha: float) -> Bools:
         """Apart from the reach to the estimate, which can only add to the coverage."""
@@ -210,8 +214,7 @@ class Envelope(Method):
         low_enough, high_enough = lower <= value, value <= upper
         missed = np.flatnonzero(~(low_enough & high_enough))
         if len(missed):
-            averaged = replace(records, floor=None, wald=None, pivot=None).take(missed)
-            below, through = _MATA.distribution(averaged, value[missed])
+            below, through = _MATA.distribution(_averaged(records).take(missed), value[missed])
             low_enough[missed] |= through >= alpha / 2
             high_enough[missed] |= below <= 1 - alpha / 2
         covered: Bools = low_enough & high_enough

@@ -1,9 +1,9 @@
 """What every interval method offers. A new one needs a name, a description and `interval`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,7 +18,10 @@ from modavg.records.records import Records
 LEAST_ALPHA = 1e-10
 # An interval that holds its level is stretched to its estimate, up to this α. If every interval
 # were, the p-value would be 1 all the way from the estimate to the global model's.
-MOST_ALPHA_TO_REACH = 0.5
+_MOST_ALPHA_TO_REACH = 0.5
+
+
+Move: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]  # of a lower and an upper limit
 
 
 class Intervals(NamedTuple):
@@ -35,13 +38,6 @@ def around_global(
     if records.pivot is not None:
         return records.pivot.like_t(fit.df, below, above)
     return fit.estimate - below * fit.std_error, fit.estimate + above * fit.std_error
-
-
-def reaching(estimate: Floats, lower: Floats, upper: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """The limits, stretched to the estimate unless the level is low."""
-    if alpha > MOST_ALPHA_TO_REACH:
-        return lower, upper
-    return np.fmin(lower, estimate), np.fmax(upper, estimate)
 
 
 def alpha_of(level: float) -> float:
@@ -85,6 +81,10 @@ class Method(ABC):
     def limits(self, records: Records, alpha: float) -> tuple[Floats, Floats]:
         return self.interval(records, alpha)[2:]
 
+    def rescaled(self, records: Records, alpha: float, averaged: Records, move: Move) -> Intervals:
+        """The estimate of `averaged`, which is on another scale, with the limits moved there."""
+        return Intervals(*self.estimate(averaged), *move(*self.limits(records, alpha)))
+
     def estimate(self, records: Records) -> tuple[Floats, Floats]:
         """The estimate and its standard error."""
         average = moments(records)
@@ -124,3 +124,22 @@ class Method(ABC):
                 'Use method "mata", "buckland", "revised" or "selected".',
             )
         return records.global_fit
+
+
+class ReachingMethod(Method):
+    """Its limits hold their level, and owe nothing to its estimate: they are stretched to that."""
+
+    holds_level = True
+
+    @abstractmethod
+    def own_limits(self, records: Records, alpha: float) -> tuple[Floats, Floats]: ...
+
+    def interval(self, records: Records, alpha: float) -> Intervals:
+        return self.rescaled(records, alpha, records, lambda lower, upper: (lower, upper))
+
+    def rescaled(self, records: Records, alpha: float, averaged: Records, move: Move) -> Intervals:
+        estimate, std_error = self.estimate(averaged)
+        lower, upper = move(*self.own_limits(records, alpha))
+        if alpha <= _MOST_ALPHA_TO_REACH:
+            lower, upper = np.fmin(lower, estimate), np.fmax(upper, estimate)
+        return Intervals(estimate, std_error, lower, upper)

@@ -12,7 +12,7 @@ import numpy as np
 
 from modavg.arrays import Bools, Floats, Ints
 from modavg.intervals import mirror_sums
-from modavg.intervals.method import Intervals, Method, around_global, reaching
+from modavg.intervals.method import ReachingMethod, around_global
 from modavg.intervals.mirror_path import MirrorPath, Reflection, largest_area, path, reflect
 from modavg.numerics.roots import Segments, last_crossing
 from modavg.numerics.student import beyond, quantile
@@ -139,14 +139,14 @@ class _LimitSearch:
         return self.path.statistic(np.maximum(u, -self.path.end))
 
 
-class Mirror(Method):
+class Mirror(ReachingMethod):
     name = "mirror"
     description = (
         "mirror intervals, a construction of modavg that inverts tests whose error rate is split "
         "between the two tails according to the fit of all the candidates (after Yu & Hoff 2018)"
     )
     references = _REFERENCES
-    holds_level = needs_global = weighs_all = flat_if_dominated = guarded = True
+    needs_global = weighs_all = flat_if_dominated = guarded = True
     rests_on = "the global model is right"
     passes = 5
 
@@ -163,15 +163,13 @@ class Mirror(Method):
         whole = replace(records.wald or records, conditional=records.conditional, floor=None)
         return replace(whole, pivot=None), self.global_fit(whole)
 
-    def interval(self, records: Records, alpha: float) -> Intervals:
+    def own_limits(self, records: Records, alpha: float) -> tuple[Floats, Floats]:
         whole, fit = self._summed_over(records)
         count = whole.n_problems
         owner, side = np.tile(np.arange(count), 2), np.repeat([1.0, -1.0], count)
         tests = _MirrorTests(whole, fit, owner, side, _observed(whole)[owner])
         t = _LimitSearch(tests, path(fit.df, alpha)).limits()
-        lower, upper = around_global(records, self.global_fit(records), t[:count], t[count:])
-        estimate, std_error = self.estimate(records)
-        return Intervals(estimate, std_error, *reaching(estimate, lower, upper, alpha))
+        return around_global(records, self.global_fit(records), t[:count], t[count:])
 
     def covers(self, records: Records, value: Floats, alpha: float) -> Bools:
         """Whether the test accepts. The interval also spans any gaps between accepted values."""

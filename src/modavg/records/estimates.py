@@ -21,10 +21,13 @@ from modavg.targets import LinearTargets, Problems, Targets
 
 _SINGULAR = 1e-10  # of a standard error: what is left to a direction in which estimates cannot vary
 _JACOBIAN_CELLS = 2**20
+WIDE = 96  # columns
 
 
 def product(small: Floats, wide: Floats) -> Floats:
-    """small @ wide, off the BLAS threads: they spin after a call, and would slow ours."""
+    """small @ wide. It is kept off the BLAS threads, whose spinning slows ours, unless large."""
+    if min(*small.shape, wide.shape[1]) > WIDE:
+        return small @ wide
     result: Floats = np.einsum("ij,jk->ik", small, np.ascontiguousarray(wide))
     return result
 

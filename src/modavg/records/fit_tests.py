@@ -16,6 +16,7 @@ from modavg.arrays import Bools, Floats, Ints
 from modavg.numerics import parallel
 from modavg.numerics.jit import kernel
 from modavg.numerics.lanes import WIDTH, load, pointer, store, where
+from modavg.numerics.shapes import require_shapes
 from modavg.numerics.tiles import n_chunks, padded, tiled
 from modavg.records.estimates import own_columns, product
 from modavg.records.pivot import FitTest, GlobalFit
@@ -154,6 +155,8 @@ class AddedTerms:
         edges = self.form.tree.edges
         levels = np.flatnonzero((np.diff(edges) == 1) & allowed)
         out = np.empty((2, len(rss), n_chunks(rss.shape[1]) * WIDTH))
+        (models, k, p), count = loadings.shape, rss.shape[1]
+        require_shapes((fitted, (models, k, count)), (cross, (p, count)), (rss, (models, count)))
         _best_column(loadings, padded(fitted), padded(cross), edges[levels], levels, out)
         best, where_best = out[0, :, : rss.shape[1]] / rss, out[1, :, : rss.shape[1]]
         for level in np.flatnonzero((np.diff(edges) > 1) & allowed):

@@ -17,7 +17,7 @@ from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import WIDTH, Lanes, Pointer, load, pointer, sqrt, store, where
 from modavg.numerics.shapes import require_shapes
 from modavg.numerics.tiles import scratch
-from modavg.records.estimates import product
+from modavg.records.estimates import WIDE, product
 from modavg.records.pivot import WorkingFit
 from modavg.records.representatives import generic_direction
 
@@ -25,20 +25,11 @@ ALONE = 1 - 1e-7  # a leverage above this is 1: the row fits itself
 POWERS = 0, 1, 2, 4, 6  # of the sizes
 _ROWS = 4 * WIDTH  # in a block
 _TASK = 2**22  # multiplications
-_WIDE = 96  # columns
-
-
-def times(left: Floats, right: Floats) -> Floats:
-    """On the BLAS threads only where that saves more than their spinning costs."""
-    tiny = left.size * right.shape[1] < 2**18
-    return (
-        left @ right if tiny or min(*left.shape, right.shape[1]) > _WIDE else product(left, right)
-    )
 
 
 def quadratic_form(matrix: Floats, b: Floats) -> Floats:
     """For each column of b, of a matrix that is positive semidefinite."""
-    return np.asarray(np.maximum(np.einsum("ij,ij->j", times(matrix, b), b), 0))
+    return np.asarray(np.maximum(np.einsum("ij,ij->j", product(matrix, b), b), 0))
 
 
 class FittedSizes(NamedTuple):
@@ -206,7 +197,7 @@ def by_rows(fit: WorkingFit, root: Floats, sizes: FittedSizes | None = None) -> 
     sizing = sizes is not None, float(level), float(least), float(fit.dispersion) ** -0.5
     data: Any = map(np.ascontiguousarray, (fit.matrix.T, fit.residuals), (float, float))
     own = _Pass(*data, factors, sizing, np.empty((2, _in_blocks(n))))  # type: ignore[call-arg]
-    if p > _WIDE:
+    if p > WIDE:
         parts = [own.wide(*ends) for ends in parallel.cut(0, n, 4096)]
     else:
         length = _in_blocks(max(_TASK // factors.size, 4096))
@@ -222,7 +213,7 @@ def by_rows(fit: WorkingFit, root: Floats, sizes: FittedSizes | None = None) -> 
 
 def by_units(fit: WorkingFit, units: Ints, root: Floats) -> UnitSums:
     order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
-    q, starts = times(root, fit.matrix.T).T, np.cumsum(sizes) - sizes
+    q, starts = product(root, fit.matrix.T).T, np.cumsum(sizes) - sizes
     e = fit.residuals / math.sqrt(fit.dispersion)
     rows, leverages, counts, alone = [], [], [], []
     meat, powers = np.zeros((len(root), len(root))), np.zeros(len(POWERS))

@@ -28,7 +28,7 @@ class Ranking(NamedTuple):
     misfit: Floats
     log_weight: Floats
     log_total: float
-    count: int  # type: ignore[assignment]
+    n_models: int
 
     def head(self, top: int) -> "Ranking":
         return self._select(np.arange(min(top, len(self.ranks))))
@@ -86,7 +86,7 @@ class ScoredModels(ABC):
 def merged(top: int, pieces: list[Ranking]) -> Ranking:
     arrays = (np.concatenate([piece[i] for piece in pieces]) for i in range(4))
     log_total = float(np.logaddexp.reduce([piece.log_total for piece in pieces]))
-    whole = Ranking._make([*arrays, log_total, sum(piece.count for piece in pieces)])
+    whole = Ranking._make([*arrays, log_total, sum(piece.n_models for piece in pieces)])
     return whole._select(np.argsort(-whole.log_weight, kind="stable")[:top])
 
 

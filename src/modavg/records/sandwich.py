@@ -16,7 +16,8 @@ import numpy as np
 from scipy import special
 
 from modavg.arrays import Bools, Floats
-from modavg.records.meat import ALONE, by_rows, by_units, quadratic_form, times
+from modavg.records.estimates import product
+from modavg.records.meat import ALONE, by_rows, by_units, quadratic_form
 from modavg.records.pivot import WorkingFit
 from modavg.records.quadratic.factor import factorise_rows
 from modavg.records.trend import HIGH_LEVERAGE, Trend, trend_of
@@ -99,7 +100,7 @@ class Sandwich:
 
     def whitened(self, vectors: Floats) -> Floats:
         """A column b for each row a of `vectors`."""
-        return times(self.root[:, : vectors.shape[1]], vectors.T)
+        return product(self.root[:, : vectors.shape[1]], vectors.T)
 
     def errors(self, b: Floats) -> RobustErrors:
         fit, length, found = (
@@ -112,7 +113,7 @@ class Sandwich:
         # The share of the variance that comes from rows with leverage 1 is taken on trust.
         trusted = (length == 0) * 1.0
         if len(self.alone):
-            trusted = np.minimum(trusted + (times(self.alone, b) ** 2).sum(axis=0), 1)
+            trusted = np.minimum(trusted + (product(self.alone, b) ** 2).sum(axis=0), 1)
             found.df[:] = fit.df / np.maximum(trusted * trusted, 1e-100)
         tested = trusted < ALONE
         always = tested & fit.sampling_weights

@@ -33,7 +33,8 @@ class Block:
 
     def __post_init__(self) -> None:
         whole, shared = (len(self.estimate), len(self.kind), WIDTH), (1, len(self.kind), 1)
-        tiles = ((t, shared if t.shape[-1] == 1 else whole) for t in (self.misfit, self.variance))
+        given = (t for t in (self.misfit, self.variance, self.lack_of_fit) if t is not None)
+        tiles = ((t, shared if t.shape[-1] == 1 else whole) for t in given)
         require_shapes((self.estimate, whole), *tiles)
 
     @property

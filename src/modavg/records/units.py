@@ -19,7 +19,8 @@ from modavg.numerics.jit import kernel
 from modavg.numerics.lanes import WIDTH, load, pointer, store
 from modavg.numerics.shapes import require_shapes
 from modavg.numerics.tiles import tiled
-from modavg.records.meat import FittedSizes, RowSums, UnitSums, by_rows, quadratic_form, times
+from modavg.records.estimates import product
+from modavg.records.meat import FittedSizes, RowSums, UnitSums, by_rows, quadratic_form
 from modavg.records.pivot import WorkingFit
 from modavg.records.representatives import generic_direction, representatives
 
@@ -106,7 +107,7 @@ class Units:
     def of_rows(cls, fit: WorkingFit, root: Floats, sums: RowSums, alone: Floats) -> "Units":
         h = sums.leverages
         chosen, counts = _chosen(sums.places, h, len(root))
-        rows, gram = times(root, fit.matrix.T[:, chosen]).T, np.eye(len(root)) - alone.T @ alone
+        rows, gram = product(root, fit.matrix.T[:, chosen]).T, np.eye(len(root)) - alone.T @ alone
         if abs(h.sum() + len(alone) - len(root)) > 1e-4:  # the root is not that of these rows
             gram = by_rows(fit, root, FittedSizes(np.zeros(root.shape[1]), 1, 1)).meat
         return cls(rows, h[chosen], np.arange(1, len(chosen) + 1), counts, gram)
@@ -114,7 +115,7 @@ class Units:
     @classmethod
     def of_groups(cls, groups: UnitSums, root: Floats) -> "Units":
         rows, h, ends = groups.rows, groups.leverages, groups.ends
-        gram = times(rows.T, rows)
+        gram = product(rows.T, rows)
         if len(ends) <= _MOST_UNITS:
             return cls(rows, h, ends, np.ones(len(ends)), gram)
         sizes = np.diff(ends, prepend=0)

@@ -32,4 +32,4 @@ def by_subtrees(models: ScoredModels, planner: Planner, bundles: Bundles, top: i
         pieces.append(contenders(models.weighting, -math.inf, least, first, scores))
         pieces = [merged(top, pieces)]
         least = pieces[0].log_weight[-1] if len(pieces[0].ranks) == top else least
-    return pieces[0]._replace(log_total=subtrees.log_total, count=subtrees.count)
+    return pieces[0]._replace(log_total=subtrees.log_total, n_models=subtrees.n_models)
