@@ -8,7 +8,6 @@ import numpy as np
 
 from modavg.analysis.guarding import Guarding
 from modavg.analysis.rejection import Rejection, rejection_of
-from modavg.arrays import Floats
 from modavg.families import FAMILIES
 from modavg.intervals import ENVELOPE
 from modavg.intervals.procedure import Procedure
@@ -42,34 +41,35 @@ class Checks:
     @cached_property
     def variance(self) -> VarianceFinding | None:
         """From every coefficient and some means, for each way to cut the rows into units."""
-        guarding, names = self.guarding, self.guarding.design.column_names
+        guarding, design = self.guarding, self.guarding.design
         if guarding.sampling_weights or not guarding.has_rows:
             return None
-        groups = [each.fit.unit_name for each in guarding.engine.sandwiches] or [None]
-        findings = []
+        groups = [each.fit.unit_name for each in guarding.sandwiches]
+        columns, findings = guarding.probed_columns, []
         for errors, unit in zip(guarding.probed, groups, strict=True):
             chance = errors.chance() * (len(errors.ratio) * len(groups))
             notable = (errors.ratio > _NOTABLE_RATIO) & (chance < _NOTABLE_CHANCE)
             if unit is not None:  # a few groups' scores for the other parts are too wild to judge
-                notable[guarding.design.parts["mean"].stop : len(names)] = False
-            if notable.any():
-                i = int(np.argmax(errors.ratio * notable))
-                name = names[i] if i < len(names) else "a fitted mean"
-                advice = self._missing_slope(unit, errors.ratio * notable) or self._remedy
-                findings.append(VarianceFinding(name, float(errors.ratio[i]), unit, advice))
+                notable[: len(columns)] &= columns < design.parts["mean"].stop
+            worst = [i for i in np.argsort(-errors.ratio).tolist() if notable[i]]
+            if worst:
+                own = [int(columns[i]) for i in worst if i < len(columns)]
+                name = design.column_names[own[0]] if worst[0] < len(columns) else "a fitted mean"
+                advice = self._missing_slope(unit, own) or self._remedy
+                findings.append(VarianceFinding(name, float(errors.ratio[worst[0]]), unit, advice))
         return max(findings, key=lambda finding: finding.ratio, default=None)
 
-    def _missing_slope(self, unit: str | None, ratios: Floats) -> str | None:
-        """Of the columns that vary within the groups and have no slope, the worst is named."""
+    def _missing_slope(self, unit: str | None, columns: list[int]) -> str | None:
+        """The first of these columns that varies within the groups and has no random slope."""
         design = self.guarding.design
         terms = [term for term in design.random_terms if term.group == unit]
         if not terms:
             return None
         _, first, codes = np.unique(terms[0].codes, return_index=True, return_inverse=True)
-        for j in np.argsort(-ratios[: design.parts["mean"].stop]):
+        for j in columns:
             name, column = design.column_names[j], design.matrix[:, j]
             is_free = not any(name in term.names for term in terms)
-            if ratios[j] and is_free and (column != column[first][codes]).any():
+            if is_free and (column != column[first][codes]).any():
                 return f"Try a random slope for {name} by {unit}."
         return None
 

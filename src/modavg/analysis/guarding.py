@@ -91,14 +91,15 @@ class Guarding:
     @property
     def has_rows(self) -> bool:
         """Whether there can be a guard: fits that were made elsewhere bring no scores."""
-        return bool(self._sandwiches)
+        return bool(self.sandwiches)
 
     @cached_property
     def sampling_weights(self) -> bool:
-        return any(each.fit.sampling_weights for each in self._sandwiches)
+        return any(each.fit.sampling_weights for each in self.sandwiches)
 
     @property
-    def _sandwiches(self) -> tuple[Sandwich, ...]:
+    def sandwiches(self) -> tuple[Sandwich, ...]:
+        """The global fit's, or else the best candidate's."""
         if self.engine.quadratic is not None:
             return self.engine.sandwiches
         return tuple(filter(None, [self._sandwich_of(int(self.leaders[0]))]))
@@ -113,38 +114,43 @@ class Guarding:
 
     def global_errors(self, vectors: Floats) -> list[RobustErrors]:
         """For each way to cut the rows into units."""
-        width = vectors.shape[1]
-        if len(vectors) == width and np.array_equal(vectors, np.eye(width)):
-            return [RobustErrors._make(np.array(each)[:, :width]) for each in self._probed]
+        if self.engine.quadratic is None:
+            return []
+        if len(vectors) == (width := vectors.shape[1]) and np.array_equal(vectors, np.eye(width)):
+            return [RobustErrors._make(np.array(each)[:, :width]) for each in self.probed]
         return [each.errors(each.whitened(vectors)) for each in self.engine.sandwiches]
 
-    @property
+    @cached_property
     def probed(self) -> list[RobustErrors]:
-        """Those of every coefficient and then of some means, in the global fit or the leaders'."""
-        return self._probed or self.leaders_errors(self._probes)
+        """Those of each of `probed_columns`, and then of some means."""
+        if not self.has_rows:
+            return []
+        count = len(self.probed_columns)
+        means = self._probed_means(
+            int((self.probed_columns < self.design.parts["mean"].stop).sum())
+        )
+        return [
+            each.errors(np.concatenate([each.root[:, :count], each.whitened(means)], axis=1))
+            for each in self.sandwiches
+        ]
 
     @cached_property
-    def _probed(self) -> list[RobustErrors]:
-        return [each.errors(each.whitened(self._probes)) for each in self.engine.sandwiches]
-
-    @cached_property
-    def _probes(self) -> Floats:
-        """The means are at the centre of the data, and where each column is one standard
-        deviation from it and the others follow. A variance that moves with a column shows there."""
-        design, width = self.design, len(self.design.column_names)
-        held = np.arange(width)
+    def probed_columns(self) -> Ints:
+        """Those of the global fit, or else of the best: a worse one's residuals hold its faults."""
         if self.engine.quadratic is None:
-            held = held[self._held(self.leaders[:1])[0]]
-        held = held[held < design.parts["mean"].stop]
-        columns = self._sandwiches[0].columns[:, : len(held)]
-        axes = _of_unit_length(columns[:, :: len(held) // _COLUMNS_TRIED + 1])
-        if design.intercept:
+            return np.flatnonzero(self._held(self.leaders[:1])[0])
+        return np.arange(len(self.design.column_names))
+
+    def _probed_means(self, width: int) -> Floats:
+        """They are at the centre of the data, and where each column is one standard deviation
+        from it and the others follow. A variance that moves with a column shows there."""
+        columns = self.sandwiches[0].columns[:, :width]
+        axes = _of_unit_length(columns[:, :: width // _COLUMNS_TRIED + 1])
+        if self.design.intercept:
             centre = axes[:, :1]
-            away = _of_unit_length(axes[:, 1:] - centre * (centre.T @ axes[:, 1:]))
+            away = _of_unit_length(axes[:, 1:] - centre * product(centre.T, axes[:, 1:]))
             axes = np.concatenate([centre, centre + away, centre - away], axis=1)
-        probes = np.eye(width + axes.shape[1], width)
-        probes[width:, held] = product(axes.T, columns)
-        return probes
+        return product(axes.T, columns)
 
     def leaders_errors(self, vectors: Floats) -> list[RobustErrors]:
         """Those of each target's estimate in the best candidate that holds it."""
