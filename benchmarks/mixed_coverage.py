@@ -9,6 +9,7 @@ Rows with a slope left out, which come nearest to their target, get three times 
 import sys
 import warnings
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -120,18 +121,18 @@ def settings():
 
 def main(draws=300, *words):
     warnings.simplefilter("ignore", ma.ModavgWarning)
-    print("| Family | Groups | Random part | Within | Between | Intercept | Named | Population |")
-    print("|---|--:|---|--:|--:|--:|--:|--:|")
+    names = "Data sets | Refused | Within | Between | Intercept | Named | Population"
+    print(f"| Family | Groups | Random part | {names} |\n|---|--:|---|{'--:|' * 7}")
     for setting in (s for s in settings() if all(word in s.label for word in words)):
         rng, results = np.random.default_rng(zlib.crc32(setting.label.encode())), []
-        for _ in range(int(draws) * (3 if setting.kind == "slope left out" else 1)):
-            try:
+        count = int(draws) * (3 if setting.kind == "slope left out" else 1)
+        for _ in range(count):
+            with suppress(ma.ModavgError):
                 results.append(covered(setting, rng))
-            except ma.ModavgError:  # no interval is a miss
-                results.append([False] * (3 + 2 * setting.means))
-        shares = np.mean(results, axis=0)
+        shares = np.sum(results, axis=0) / count  # no interval is a miss
         cells = [f"{s:.3f}" if s >= setting.target else f"**{s:.3f}**" for s in shares]
-        print(f"| {setting.label} | {' | '.join([*cells, '', ''][:5])} |", flush=True)
+        row = [setting.label, f"{count:,}", str(count - len(results)), *cells, "", ""][:8]
+        print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -231,8 +231,10 @@ def test_without_a_global_model_an_observation_has_the_best_ones_spread(
     formulas = [f"{response} ~ x + (1 | site)", f"{response} ~ twice + (1 | year)"]
     alone, both = (ma.candidates(some, data, family=family) for some in (formulas[:1], formulas))
     asked = {"observation": True, "group": group}
-    expected = alone.model(1).predict(data[:4], **asked)
-    pd.testing.assert_frame_equal(both.model(1).predict(data[:4], **asked), expected, rtol=1e-3)
+    expected, found = (
+        fit.predict(data[:4], method="revised", **asked) for fit in (alone, both)
+    )
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-3)
     default = both.predict(data[:4], **asked)
     assert (default["lower"] <= expected["lower"]).all()
     assert (default["upper"] >= expected["upper"]).all()

@@ -78,6 +78,7 @@ class Records:
     pivot: Pivot | None = None  # where the global model has a better one than t on `global_fit`
     fit_test: FitTest | None = None  # of the models of `wald`, if there is one
     part: int = PART  # the most models in a block
+    uncut: bool = False  # each task takes all the problems, where a model's first costs the most
     cost: int = 1  # the work to make one record, against a linear model's
     refit_cost: int = 1  # the same for one signed root
 
@@ -150,7 +151,8 @@ class Records:
         part = part or min(models, self.part, max(budget // WIDTH, 1))
         if part == models and work <= 4 * _LEAST_TASK:  # waking threads would take longer
             return next(parallel.run(_task, [(self, summarise, merge, values, 0, part, part)], 1))
-        width = min(n_chunks(problems), max(budget // (part * WIDTH), 1)) * WIDTH
+        chunks = problems if self.uncut else max(budget // (part * WIDTH), 1)
+        width = min(n_chunks(problems), chunks) * WIDTH
         length = max(budget // (part * width), 1) * part
         spans, per_span = _spans(problems, width), -(-models // length)
 

@@ -61,7 +61,7 @@ def _pivot(specification: Specification) -> str | None:
             "variances estimated with the coefficients integrated out, and Kenward and Roger's "
             "adjustment and degrees of freedom in the working linear model"
         )
-    if "dispersion" in specification.spans:
+    if specification.free_scale:
         return "a t distribution, with the dispersion from Cox and Reid's adjusted likelihood"
     return None
 

@@ -13,13 +13,14 @@ from modavg.criteria import Weighting
 from modavg.design import Design
 from modavg.engines.draws import too_many_to_refit
 from modavg.engines.engine import About, Engine
-from modavg.engines.mixed import groups
 from modavg.engines.mixed.candidates import Holdings, MixedCandidates
 from modavg.engines.mixed.description import REMARKS, describe
 from modavg.engines.mixed.draws import RefittedMixedDraws, open_ends, refit, responses, truths
 from modavg.engines.mixed.fits import MixedFits
 from modavg.engines.mixed.focus import MixedMeans, focused
 from modavg.engines.mixed.global_model import GlobalModel
+from modavg.engines.mixed.group_errors import GroupSource, group_pivot
+from modavg.engines.mixed.groups import GroupMeans, GroupTangent
 from modavg.engines.mixed.pivot import FewGroups
 from modavg.engines.mixed.predictive import predictive_law
 from modavg.engines.mixed.r_squared import VarianceShares
@@ -144,27 +145,20 @@ class MixedEngine(Engine):
         return Records(source, self.weighting, df, fit, cost=cost, refit_cost=cost + self._fit_cost)
 
     def records(self, targets: Targets) -> Records:
-        if not isinstance(targets.innermost, groups.GroupMeans):
+        if GroupMeans.inside(targets) is None:
             return super().records(targets)
-        source = groups.GroupSource(self.specification, self.candidates, targets)
+        source = GroupSource.of(self.specification, self.candidates, targets)
         records = self.records_of(source, None)
-        records = replace(records, cost=records.cost + 4 * self._fit_cost // (len(targets) + 16))
-        if self.whole is None:
-            return records
-        near, variance = groups.global_expansion(targets, self.whole.specification, self.whole.fit)
-        fit = GlobalFit(near.values[0], np.sqrt(variance), math.inf)
-        return replace(records, global_fit=fit, wald=self.whole.form.records(self._touching(near)))
-
-    def _touching(self, near: groups.Expansion) -> LinearTargets:
-        coefficients = self._global("This target").fit.coefficients[0]
-        vectors = near.jacobian[0, :, : len(coefficients)]
-        return groups.GroupTangent(vectors, near.values[0] - vectors @ coefficients)
+        part = min(source.models_at_a_time, max(source.n_models // 2, 1))
+        cost = records.cost + 4 * self._fit_cost // (len(targets) + 16)
+        records = replace(records, cost=cost, part=part, uncut=True)
+        return records if self.whole is None else self.whole.with_group_fit(records, targets)
 
     def tangent(self, targets: Targets) -> LinearTargets:
-        if not isinstance(targets.innermost, groups.GroupMeans):
+        if GroupMeans.inside(targets) is None:
             return super().tangent(targets)
         whole = self._global("This target")
-        return self._touching(groups.global_expansion(targets, whole.specification, whole.fit)[0])
+        return whole.touching(whole.effects.expand(targets))
 
     # The global fit
 
@@ -183,8 +177,8 @@ class MixedEngine(Engine):
 
     def pivot(self, targets: Targets, fit: GlobalFit) -> Pivot | None:
         few = self._global("This interval").few_groups
-        if isinstance(targets.innermost, groups.GroupMeans):
-            return groups.group_pivot(targets, few)
+        if GroupMeans.inside(targets) is not None:
+            return group_pivot(targets, few)
         values, slopes = targets.at(few.parameters)
         jacobian = np.zeros((1, len(targets), few.parameters.shape[1]))
         jacobian[:, :, : slopes.shape[2]] = slopes
@@ -239,7 +233,7 @@ class MixedEngine(Engine):
         draws: int,
     ) -> SimulatedRecords:
         """The variances are the global fit's, or else the best one's; `sigma` scales them all."""
-        if isinstance(target, groups.GroupTangent):
+        if isinstance(target, GroupTangent):
             raise ModavgError(
                 "Coverage cannot be simulated for a named group or for the population's mean.",
                 "Simulate the mean in a typical group, or a coefficient.",

@@ -1,6 +1,7 @@
 """The global model's fit, with what the intervals that hold their level take from it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,14 +11,18 @@ from modavg.criteria import Weighting
 from modavg.engines import setup
 from modavg.engines.mixed.candidates import estimates_of
 from modavg.engines.mixed.fits import MixedFits
+from modavg.engines.mixed.group_errors import Expansion, FittedEffects
+from modavg.engines.mixed.groups import GroupTangent
 from modavg.engines.mixed.pivot import FewGroups
 from modavg.engines.mixed.scores import working_fits
 from modavg.engines.mixed.specification import Specification
 from modavg.records.estimates import Coordinates, ModelEstimates
-from modavg.records.pivot import WorkingFit
+from modavg.records.pivot import GlobalFit, WorkingFit
 from modavg.records.quadratic.form import QuadraticForm
 from modavg.records.quadratic.tree import Tree
+from modavg.records.records import Records
 from modavg.space import Space
+from modavg.targets import Targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,8 @@ class GlobalModel:
 
     def __getstate__(self) -> dict[str, object]:
         """Sparse factors cannot be pickled, and are soon made again."""
-        return {name: value for name, value in self.__dict__.items() if name != "few_groups"}
+        factored = "few_groups", "effects"
+        return {name: value for name, value in self.__dict__.items() if name not in factored}
 
     @cached_property
     def estimates(self) -> ModelEstimates:
@@ -46,6 +52,23 @@ class GlobalModel:
     @cached_property
     def few_groups(self) -> FewGroups:
         return FewGroups(self.specification, self.fit)
+
+    @cached_property
+    def effects(self) -> FittedEffects:
+        return FittedEffects(self.specification, self.fit)
+
+    def touching(self, near: Expansion) -> GroupTangent:
+        coefficients = self.fit.coefficients[0]
+        vectors = near.jacobian[0, :, : len(coefficients)]
+        return GroupTangent(vectors, near.values[0] - vectors @ coefficients)
+
+    def with_group_fit(self, records: Records, targets: Targets) -> Records:
+        """The candidates' records of `GroupMeans`, with the global model's."""
+        near = self.effects.expand(targets)
+        fixed = np.square(near.jacobian @ self.fit.root).sum(axis=2)
+        variance = fixed + self.effects.further_variance(near)
+        fit = GlobalFit(near.values[0], np.sqrt(variance[0]), math.inf)
+        return replace(records, global_fit=fit, wald=self.form.records(self.touching(near)))
 
     @cached_property
     def working_fits(self) -> tuple[WorkingFit, ...]:
@@ -69,7 +92,7 @@ class GlobalModel:
     def overdispersion(self) -> float | None:
         """Pearson's χ²/df, where the family fixes the variance and it can be checked."""
         specification = self.specification
-        if "dispersion" in specification.spans or specification.observed.single_trials:
+        if specification.free_scale or specification.observed.single_trials:
             return None
         return float(np.square(self.residuals[1]).sum()) / self.residual_df
 

@@ -59,7 +59,7 @@ class FewGroups:
 
     @cached_property
     def _estimates_variances(self) -> bool:
-        return bool(self.specification.layout.blocks) or "dispersion" in self.specification.spans
+        return bool(self.specification.layout.blocks) or self.specification.free_scale
 
     @cached_property
     def restricted(self) -> MixedFits:
@@ -98,8 +98,7 @@ class FewGroups:
         moved = specification.fixed_predictors(self.parameters)
         moved[:, 0] = self._predictors[:, 0]
         model = specification.working(self.restricted, specification.weights(moved, self.responses))
-        free_scale = "dispersion" in specification.spans
-        return KenwardRoger(model, self._parts["mean"].basis, free_scale)
+        return KenwardRoger(model, self._parts["mean"].basis, specification.free_scale)
 
     @cached_property
     def _far_apart(self) -> KenwardRoger:

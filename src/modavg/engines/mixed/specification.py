@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,11 @@ class Specification:
     def linear(self) -> bool:
         """Whether the response is normal, and linear in the coefficients and random effects."""
         return self.likelihood.family.least_squares
+
+    @property
+    def free_scale(self) -> bool:
+        """Whether the rows' dispersion is estimated."""
+        return "dispersion" in self.likelihood.parts
 
     @cached_property
     def layout(self) -> EffectLayout:
@@ -88,8 +93,7 @@ class Specification:
         self, wanted: tuple[tuple[int, ...], ...], predictors: Floats, responses: Floats | None
     ) -> Floats:
         """Derivatives of each row's log density: (wanted, fits, n)."""
-        observed: Any = self.observed
-        count = len(predictors)
+        observed, count = self.observed, len(predictors)
         values = np.broadcast_to(
             observed.values if responses is None else responses, (count, self.n)
         )
