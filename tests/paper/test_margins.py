@@ -302,3 +302,12 @@ def test_each_part_has_its_own_means():
 def test_bad_requests_are_refused(cars, call, of, options, words):
     with pytest.raises(ma.ModavgError, match=words):
         getattr(cars, call)(of, **options)
+
+
+@pytest.mark.parametrize("formula", ["mpg ~ C(gear) + wt * hp", "mpg ~ C(gear) * wt + hp"])
+def test_observed_means_are_those_of_the_rows_given_each_level(formula):
+    cars = ma.datasets.load("mtcars")
+    refit = smf.ols(formula, cars).fit()
+    wanted = [refit.predict(cars.assign(gear=gear)).mean() for gear in (3, 4, 5)]
+    table = ma.all_subsets(formula, cars).means("gear", over="observed", method="global")
+    assert_allclose(table["estimate"], wanted, rtol=1e-10)

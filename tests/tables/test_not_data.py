@@ -253,3 +253,19 @@ def test_headers_that_look_like_comments_or_data(name):
 def test_long_identifiers_stay_distinct(repeats):
     frame = read("id,y\n" + "12345678901234567891,1\n12345678901234567892,2\n" * repeats)
     assert frame["id"].nunique() == 2
+
+
+def test_a_total_that_sorting_moved_deep_into_the_table():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"site": ["Sussex", "Wales"] * 1000, "y": rng.gamma(2, size=2000)})
+    data.loc[2000] = "Total", data["y"].sum()
+    with pytest.raises(ma.ModavgError, match=r"Row 2000 \('Total'\)"):
+        ma.read_table(data.sort_values("site"))
+
+
+def test_an_accent_typed_in_two_ways_is_one_level():
+    data = {
+        "y": [1.0, 2, 4, 3, 7],
+        "site": ["K\u00f6ln", "Ko\u0308ln", "Bonn", "Bonn", "K\u00f6ln"],
+    }
+    assert ma.all_subsets("y ~ site", data).design.levels["site"] == ("Bonn", "K\u00f6ln")

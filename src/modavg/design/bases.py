@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from modavg.arrays import Floats
 from modavg.design.limits import MAX_COLUMNS
@@ -36,7 +37,7 @@ def scale(
 
 def poly(x: Floats, degree: int = 1, *, raw: bool = False, _state: dict[str, Any]) -> Any:
     _require_sizes(degree, None)
-    if not _state and not raw and degree >= len(np.unique(x)):
+    if not _state and not raw and degree >= len(pd.unique(x)):
         raise ValueError("the degree must be less than the number of distinct values")
     return _from_formulaic("poly", x, degree, raw=raw, _state=_state)
 
@@ -82,7 +83,9 @@ def natural_spline(
         _state["spline"] = _natural(np.sort(np.atleast_1d(knots)), low, high, intercept)
     spline = _state["spline"]
     inside = np.clip(x, spline.t[0], spline.t[-1])
-    basis: Floats = spline(inside) + (x - inside)[:, None] * spline(inside, 1)
+    basis: Floats = spline(inside)
+    beyond = x != inside
+    basis[beyond] += (x - inside)[beyond, None] * spline(inside[beyond], 1)
     return basis
 
 

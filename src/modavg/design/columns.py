@@ -1,7 +1,10 @@
 """A column is numbers or labels. This module decides which."""
 
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from numbers import Number
 from typing import Any, TypeAlias
 
@@ -27,9 +30,13 @@ class Numbers:
     is_date: bool = False
     is_boolean: bool = False
 
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The least and the greatest value; NaN if any is missing."""
+        return (float(self.values.min()), float(self.values.max())) if len(self.values) else (0, 0)
+
     def missing(self) -> Bools:
-        gaps: Bools = np.isnan(self.values)
-        return gaps
+        return np.isnan(self.values) if np.isnan(self.ends[0]) else np.zeros(len(self.values), bool)
 
     def take(self, rows: Ints | slice) -> Floats:
         return np.asarray(self.values[rows], dtype=np.float64)
@@ -50,7 +57,9 @@ class Labels:
         """These complete rows, without the levels that none of them has."""
         codes = self.codes[rows]
         present = np.bincount(codes, minlength=len(self.levels)) > 0
-        levels = tuple(level for level, kept in zip(self.levels, present, strict=True) if kept)
+        if present.all():
+            return Labels(codes, self.levels, self.declared)
+        levels = tuple(compress(self.levels, present))
         return Labels((np.cumsum(present) - 1)[codes], levels, self.declared)
 
     def relabel(self, labels: Iterable[str], levels: tuple[str, ...]) -> "Labels":
@@ -68,16 +77,26 @@ Values: TypeAlias = Floats | Labels
 
 
 def label(value: object) -> str:
-    """A level's label: 4, 4.0 and " 4" are all "4"."""
+    """A level's label: 4, 4.0 and " 4" are all "4", and an accent has one spelling."""
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
-    return " ".join(str(value).split())
+    return unicodedata.normalize("NFC", " ".join(str(value).split()))
 
 
 def as_labels(values: NDArray[Any]) -> Labels:
     """Each distinct value as a level, in sorted order."""
     codes, uniques = pd.factorize(values, sort=True)
     return _merged(codes, uniques, sort=False, declared=True)
+
+
+def combinations(factors: Sequence[Ints]) -> tuple[Ints, Ints]:
+    """The combinations of codes that occur, sorted: (cells, factors). And each row's cell."""
+    codes = np.zeros(len(factors[0]), dtype=np.int64)
+    for own in factors:
+        codes = pd.factorize(codes * (own.max() + 1) + own, sort=True)[0]
+    cells = np.empty((codes.max() + 1, len(factors)), dtype=np.int64)
+    cells[codes] = np.column_stack(factors)
+    return cells, codes
 
 
 def read_column(name: str, series: "pd.Series[Any]") -> Column:
@@ -87,7 +106,9 @@ def read_column(name: str, series: "pd.Series[Any]") -> Column:
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         return Numbers(np.asarray(series.values), is_boolean=dtype.kind == "b")
     if isinstance(dtype, pd.CategoricalDtype):
-        return _merged(series.cat.codes.to_numpy(), dtype.categories, sort=False, declared=True)
+        return _merged(
+            series.cat.codes.to_numpy(), dtype.categories.tolist(), sort=False, declared=True
+        )
     kind = pd.api.types.infer_dtype(series, skipna=True)
     try:
         if kind in _NUMBERS:
@@ -99,7 +120,7 @@ def read_column(name: str, series: "pd.Series[Any]") -> Column:
             codes, values = pd.factorize(series)
             if kind.startswith("mixed") and (distinct := _all_numbers(values)) is not None:
                 return Numbers(np.append(distinct, np.nan)[codes])
-            return _merged(codes, values, sort=True, declared=False)
+            return _merged(codes, values.tolist(), sort=True, declared=False)
     except (TypeError, ValueError, OverflowError, NotImplementedError):
         kind = "unusable"
     raise ModavgError(

@@ -21,7 +21,7 @@ from modavg.design.sample import Rows, Scope
 from modavg.design.standardising import Standardised
 from modavg.design.variables import NewRows, Variable
 from modavg.errors import ModavgError
-from modavg.tables.labels import fold
+from modavg.tables.labels import fold, row_label
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,7 @@ class Design:
     def row_name(self, position: int) -> str:
         """One of the rows used, as messages name it: for a file, by its row there."""
         given = int(self.rows.used[position])
-        name = given if self.row_labels is None else self.row_labels[given]
-        return f"row {name}" if isinstance(name, int | np.integer) else f"row {str(name)!r}"
+        return f"row {row_label(given if self.row_labels is None else self.row_labels[given])}"
 
     def term_index(self, name: str) -> int:
         """The position of a term. `b:a` is `a:b`, and spacing and case do not matter."""

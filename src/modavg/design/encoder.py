@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, product
-from math import prod
 
 import numpy as np
 
@@ -11,17 +10,13 @@ from modavg.arrays import Bools, Floats
 from modavg.design.columns import Values
 from modavg.design.empty_cells import EmptyCells
 from modavg.design.expressions import Call, Expression, Name
-from modavg.design.limits import MAX_MAGNITUDE, require_finite
-from modavg.design.marginality import Block
+from modavg.design.limits import require_finite, surely_finite
+from modavg.design.marginality import Block, block_width
 from modavg.design.operands import Operand
 from modavg.design.sample import Scope
 from modavg.design.syntax import Part
 from modavg.design.transforms import Memory, evaluate_vector
 from modavg.errors import ModavgError
-
-
-def block_width(block: Block) -> int:
-    return prod(operand.width - contrasts for operand, contrasts in block)
 
 
 def _choices(block: Block) -> Iterator[tuple[int, ...]]:
@@ -77,25 +72,16 @@ class Encoder:
         matrix = np.empty((scope.n, len(names)), order="F")
         matrix[:, : int(self.intercept)] = 1.0
         columns = iter(matrix.T[int(self.intercept) :])
-        computed: dict[Operand, Values] = {}
+        scope = scope.remembering()
         with np.errstate(all="ignore"):
             for block in self.blocks:
-                values = [self._values(operand, scope, computed) for operand, _ in block]
+                values = [operand.values(scope, self.memory) for operand, _ in block]
                 for choice in _choices(block):
                     _multiply(block, values, choice, out=next(columns))
-        if matrix.size and not -MAX_MAGNITUDE <= matrix.min() <= matrix.max() <= MAX_MAGNITUDE:
+        if not surely_finite(matrix):
             for name, column in zip(names, matrix.T, strict=True):
                 require_finite(column, name, scope.row)
         return matrix
-
-    def _values(self, operand: Operand, scope: Scope, computed: dict[Operand, Values]) -> Values:
-        if operand in computed:
-            return computed[operand]
-        values = operand.values(scope, self.memory)
-        # Plain columns are not kept: together they would be a second copy of the matrix.
-        if operand.levels or not isinstance(operand.expression, Name):
-            computed[operand] = values
-        return values
 
     def offset(self, scope: Scope) -> Floats:
         total = np.zeros(scope.n)

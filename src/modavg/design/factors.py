@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from modavg.arrays import Floats
-from modavg.design.columns import Labels, Values, as_labels, label
+from modavg.design.columns import Labels, Values, as_labels, combinations, label
 from modavg.errors import ModavgError, listing, unknown
 from modavg.tables.labels import fold
 
@@ -82,11 +82,11 @@ def relevel(x: Values, ref: Any, *, _state: dict[str, Any]) -> Labels:
 def interaction(*columns: Values, sep: str = ".", drop: bool = False) -> Labels:
     """The combinations that occur. The first factor varies fastest."""
     factors = [to_labels(column) for column in columns]
-    cells, codes = np.unique([f.codes for f in reversed(factors)], axis=1, return_inverse=True)
+    cells, codes = combinations([f.codes for f in reversed(factors)])
     names = tuple(
-        sep.join(f.levels[k] for f, k in zip(factors, cell[::-1], strict=True)) for cell in cells.T
+        sep.join(f.levels[k] for f, k in zip(factors, cell[::-1], strict=True)) for cell in cells
     )
-    return Labels(codes.ravel(), names, declared=True).relabel(names, tuple(dict.fromkeys(names)))
+    return Labels(codes, names, declared=True).relabel(names, tuple(dict.fromkeys(names)))
 
 
 def paste(*pieces: Any, sep: str = " ") -> Labels:

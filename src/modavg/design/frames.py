@@ -6,6 +6,7 @@ from modavg.arrays import Ints
 from modavg.design.columns import Column, read_column
 from modavg.design.names import Headers
 from modavg.tables import summaries
+from modavg.tables.labels import row_label
 from modavg.tables.memory import as_frame, notes_of
 
 
@@ -39,6 +40,4 @@ class TypedTable:
         return self._columns[name]
 
     def row(self, position: int) -> str:
-        """A row as errors name it: by its index label, which for a file is its row number."""
-        label = self.frame.index[position]
-        return f"row {label}" if isinstance(label, int | np.integer) else f"row {str(label)!r}"
+        return f"row {row_label(self.frame.index[position])}"

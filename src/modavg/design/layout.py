@@ -10,11 +10,11 @@ from modavg.arrays import Bools, Floats
 from modavg.design.columns import Numbers
 from modavg.design.design import Term
 from modavg.design.empty_cells import find_empty_cells
-from modavg.design.encoder import Encoder, block_width, column_names
+from modavg.design.encoder import Encoder, column_names
 from modavg.design.expressions import Name
 from modavg.design.formula import Predictor, columns_read, term_name
 from modavg.design.frames import TypedTable
-from modavg.design.marginality import Block, Coding, code, moved_by_centring, needs
+from modavg.design.marginality import Block, Coding, block_width, code, moved_by_centring, needs
 from modavg.design.names import make_unique
 from modavg.design.operands import Operand, learn
 from modavg.design.sample import Scope
@@ -46,7 +46,7 @@ def lay_out(
 ) -> Layout:
     """`members` has by part the terms of each candidate. Without it, a term has all it needs."""
     parts = [*dict.fromkeys(chain(*(predictor.parts for predictor in predictors.values())))]
-    memory = new_memory(table, columns_read([*parts, *offsets]))
+    memory, scope = new_memory(table, columns_read([*parts, *offsets])), scope.remembering()
     raw = {part: _operand(part, table, scope, memory) for part in parts}
     operands = {part: standardiser.operand(raw[part], memory) for part in parts}
     blocks: list[Block] = []
@@ -131,15 +131,16 @@ def _without_empty_cells(layout: Layout, interactions: list[tuple[list[int], ran
 
 
 def _require_variation(layout: Layout) -> None:
-    low, high = layout.matrix.min(axis=0), layout.matrix.max(axis=0)
-    constant = []
+    matrix, constant = layout.matrix, []
+    # A sample clears most columns.
+    varies = (matrix[:: len(matrix) // 100 + 1] != matrix[0]).any(axis=0)
     for span in layout.spans.values():
-        flat = [j for j in span if low[j] == high[j]]
+        flat = [j for j in span if not varies[j] and (matrix[:, j] == matrix[0, j]).all()]
         # One constant column is the intercept, whether ours or the user's own.
-        constant += flat[1:] if flat and low[flat[0]] != 0 else flat
+        constant += flat[1:] if flat and matrix[0, flat[0]] != 0 else flat
     if constant:
         raise ModavgError(
-            f"These columns are constant in the {len(layout.matrix)} row(s) used: "
+            f"These columns are constant in the {len(matrix)} row(s) used: "
             f"{listing(layout.encoder.names[j] for j in constant)}.",
             "Leave their terms out of the formula; after '.', write - name.",
         )

@@ -20,11 +20,18 @@ def too_many_columns(cause: str) -> ModavgError:
     )
 
 
+def surely_finite(values: Floats) -> bool:
+    """A test in one pass, which only values near the limit fail needlessly."""
+    flat = values.ravel("K")
+    with np.errstate(all="ignore"):
+        return bool(flat @ flat < MAX_MAGNITUDE**2)
+
+
 def require_finite(values: Floats, what: str, row: Callable[[int], str]) -> None:
     """Refuse the first value that is undefined, infinite or too large, naming its row."""
-    if not values.size or -MAX_MAGNITUDE <= values.min() <= values.max() <= MAX_MAGNITUDE:
+    if surely_finite(values) or not len(wrong := np.argwhere(~(np.abs(values) <= MAX_MAGNITUDE))):
         return
-    first = tuple(np.argwhere(~(np.abs(values) <= MAX_MAGNITUDE))[0])
+    first = tuple(wrong[0])
     value, where = values[first], row(int(first[0]))
     if np.isfinite(value):
         raise ModavgError(

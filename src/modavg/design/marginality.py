@@ -40,6 +40,10 @@ class Coding:
         return [effect for effect, owner in self.borrowed[term].items() if owner not in present]
 
 
+def block_width(block: Block) -> int:
+    return prod(operand.width - contrasts for operand, contrasts in block)
+
+
 def code(predictor: Predictor, operands: Mapping[Part, Operand]) -> Coding:
     owners: dict[Effect, int] = {frozenset(): _INTERCEPT} if predictor.intercept else {}
     blocks, borrowed = [], []
@@ -58,7 +62,7 @@ def code(predictor: Predictor, operands: Mapping[Part, Operand]) -> Coding:
             for effect, full in _merge(owned, factors)
         )
         blocks.append(own)
-        width += sum(prod(o.width - contrasts for o, contrasts in block) for block in own)
+        width += sum(map(block_width, own))
         if width > MAX_COLUMNS:
             raise too_many_columns(f"The terms up to {term_name(term)!r} have {width:,} columns")
     every_factor = frozenset(part for part in predictor.parts if operands[part].is_factor)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from modavg.arrays import Floats, Ints
+from modavg.design.columns import combinations
 from modavg.design.encoder import Encoder
 from modavg.design.operands import Operand, learn
 from modavg.design.sample import Scope
@@ -26,29 +27,25 @@ class Grouping:
     @classmethod
     def fit(cls, parts: Sequence[Part], scope: Scope, memory: Memory) -> tuple["Grouping", Ints]:
         """The grouping, and the group of each row."""
+        scope = scope.remembering()
         factors = tuple(learn(part, scope, memory, as_factor=True) for part in parts)
-        each = [factor.codes(scope, memory) for factor in factors]
-        codes = np.zeros(scope.n, dtype=np.int64)
-        for factor, own in zip(factors, each, strict=True):
-            _, first, codes = np.unique(
-                codes * factor.width + own, return_index=True, return_inverse=True
-            )
-        return cls(factors, np.column_stack([own[first] for own in each]), memory), codes
+        cells, codes = combinations([factor.codes(scope, memory) for factor in factors])
+        return cls(factors, cells, memory), codes
 
     def name(self, cell: Sequence[int]) -> str:
         return ":".join(factor.levels[k] for factor, k in zip(self.factors, cell, strict=True))
 
     def codes(self, scope: Scope) -> Ints:
         known = {tuple(cell): i for i, cell in enumerate(self.cells.tolist())}
-        cells = np.column_stack([f.codes(scope, self.memory) for f in self.factors]).tolist()
-        codes = np.array([known.get(tuple(cell), -1) for cell in cells], dtype=np.int64)
+        cells, rows = combinations([f.codes(scope, self.memory) for f in self.factors])
+        codes = np.array([known.get(tuple(cell), -1) for cell in cells.tolist()], dtype=np.int64)
         if codes.min() < 0:
             group = ":".join(factor.label for factor in self.factors)
             raise ModavgError(
                 f"{group!r} has no level {self.name(cells[codes.argmin()])!r} in the rows fitted.",
                 "Name a combination that occurs in the data.",
             )
-        return codes
+        return codes[rows]
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ def read_response(part: Part, sample: Sample, memory: Memory) -> ResponseValues:
     """Evaluate the response. Rows with no trials leave the sample. The family judges the rest."""
     if is_call(part, "cbind"):
         return _proportions(part, sample, memory)
-    scope = sample.scope
+    scope = sample.scope.remembering()
     operand = learn(part, scope, memory)
     values = operand.values(scope, memory)
     if isinstance(values, Labels):

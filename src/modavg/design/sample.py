@@ -1,7 +1,7 @@
 """The rows that every model is fitted to, chosen before any transform."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from modavg.arrays import Bools, Floats, Ints
 from modavg.design.columns import Column, Labels, Numbers, Values, read_column
-from modavg.design.expressions import quote
+from modavg.design.expressions import Expression, quote
 from modavg.design.frames import TypedTable
 from modavg.design.limits import require_finite
 from modavg.errors import ModavgError, listing
@@ -33,6 +33,11 @@ class Scope:
     n: int
     values: Callable[[str], Values]
     row: Callable[[int], str]
+    known: dict[Expression, Values] | None = None  # what has been evaluated, if that is kept
+
+    def remembering(self) -> "Scope":
+        """These rows, on which no expression is evaluated twice. It is for one `Memory`."""
+        return self if self.known is not None else replace(self, known={})
 
 
 class Sample:
@@ -75,7 +80,8 @@ class Sample:
 
     def drop_weightless(self, weightless: Bools) -> None:
         self._n_zero_weight += int(weightless.sum())
-        self._use(self._used[~weightless])
+        if weightless.any():
+            self._use(self._used[~weightless])
 
     def weights(self) -> Floats | None:
         if self._weights is None:

@@ -110,7 +110,7 @@ def require_no_codes(name: str, column: Numbers, table: TypedTable) -> None:
     if column.is_date or column.is_boolean:
         return
     real = table.frame.attrs.get("real", ())
-    if codes := [code for code in suspects(column.values) if code not in real]:
+    if codes := [code for code in suspects(column.values, column.ends) if code not in real]:
         rows = np.flatnonzero(np.isclose(column.values, codes[0], rtol=1e-6, atol=0))
         shown = [repr(code).removesuffix(".0") for code in codes]
         where = table.row(int(rows[0])) + (f" and {len(rows) - 1} more" if len(rows) > 1 else "")

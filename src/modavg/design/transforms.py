@@ -46,16 +46,21 @@ def is_logical(expression: Expression, memory: Memory) -> bool:
 
 def evaluate(expression: Expression, what: str, scope: Scope, memory: Memory) -> Values:
     """Labels, or finite numbers of shape (n,) or (n, k). `what` names the result in errors."""
+    if scope.known and expression in scope.known:
+        return scope.known[expression]
     if isinstance(expression, Name):
         values = scope.values(expression.name)
     else:
         values = compute(expression, what, scope, memory)
         if isinstance(values, Labels):
-            return values.take(slice(None))
-        if not isinstance(values, np.ndarray) or values.ndim > 2 or len(values) != scope.n:
+            values = values.take(slice(None))
+        elif not isinstance(values, np.ndarray) or values.ndim > 2 or len(values) != scope.n:
             raise _not_computed(what, "it does not give a value for each row")
     if not isinstance(values, Labels):
         require_finite(values, what, scope.row)
+    # Plain columns are not kept: together they would be a second copy of the matrix.
+    if scope.known is not None and (isinstance(values, Labels) or not isinstance(expression, Name)):
+        scope.known[expression] = values
     return values
 
 

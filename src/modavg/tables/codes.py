@@ -25,11 +25,10 @@ def _is_usual(value: float) -> bool:
     return f"{value:.7g}" in _USUAL
 
 
-def suspects(values: NDArray[Any]) -> list[float]:
+def suspects(values: NDArray[Any], ends: tuple[float, float]) -> list[float]:
     """The usual codes that lie at an end of these values, too far out to be one of them."""
-    if not len(values):
-        return []
-    ends = [float(np.fmin.reduce(values)), float(np.fmax.reduce(values))]
+    if math.isnan(ends[0]):
+        ends = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     if not any(map(_is_usual, ends)):
         return []
     distinct = pd.unique(values).astype(np.float64)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -40,6 +39,8 @@ def _convert(data: Any) -> pd.DataFrame:
     records = isinstance(data, np.ndarray) and data.dtype.names
     if records or (isinstance(data, list) and all(isinstance(row, Mapping) for row in data)):
         return pd.DataFrame(data)
+    import narwhals as nw  # users of pandas never need it
+
     table = nw.from_native(pa.table(data) if isinstance(data, pa.RecordBatch) else data)
     table = table.collect() if isinstance(table, nw.LazyFrame) else table
     if table.implementation.is_polars():

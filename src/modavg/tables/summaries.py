@@ -8,6 +8,7 @@ paying for the number of places searched, reach `_PROOF`.
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice, takewhile
@@ -18,7 +19,7 @@ import pandas as pd
 
 from modavg.arrays import Floats, Ints
 from modavg.errors import ModavgError
-from modavg.tables.labels import fold
+from modavg.tables.labels import fold, row_label
 
 Series: TypeAlias = "pd.Series[Any]"
 
@@ -55,7 +56,7 @@ def summary_rows(columns: Sequence[Series], index: "pd.Index[Any]") -> dict[int,
         texts.insert(0, index.array)
     with np.errstate(all="ignore"):
         search = _SummarySearch([_values(each) for each in numeric], texts)
-        found = {*search.labelled_end(), *search.lone_totals()}
+        found = {*search.labelled_end(), *search.lone_totals()} if texts else set()
         for order in (range(len(index)), range(len(index))[::-1]):
             found.update(search.of_all_before(order), search.of_each_group(order))
         return {row: search.word(row) or search.odd_label(row) or "" for row in sorted(found)}
@@ -66,8 +67,7 @@ def refusal(found: dict[int, str], index: "pd.Index[Any]") -> ModavgError:
     names = []
     for position, label in islice(found.items(), _END_ROWS):
         name = index[position]
-        shown = str(name) if isinstance(name, int | np.integer) else repr(str(name))
-        names.append(f"{shown} ({label!r})" if label and label != name else shown)
+        names.append(row_label(name) + f" ({label!r})" * bool(label and label != name))
     listed = ", ".join(names) + (" and more" if len(found) > len(names) else "")
     subject = f"Rows {listed} look" if len(found) > 1 else f"Row {listed} looks"
     return ModavgError(
@@ -86,12 +86,18 @@ def _values(column: Series) -> Any:
 def _rounding(values: Floats) -> Floats:
     """Half a unit in the last decimal place of each value."""
     scaled = np.abs(values)[..., None] * _POWERS
-    places = np.count_nonzero(np.abs(scaled - np.rint(scaled)) > 1e-13 * scaled, axis=-1)
+    places = (np.abs(scaled - np.rint(scaled)) > 1e-13 * scaled).sum(axis=-1)
     return np.asarray(np.maximum(0.5 * 0.1**places, 1e-6 * np.abs(values)))
 
 
+def _running(values: Floats) -> Floats:
+    """Down each column, the sum so far and the number of values in it."""
+    known = ~np.isnan(values)
+    return np.array([np.where(known, values, 0), known]).cumsum(axis=1)
+
+
 class _SummarySearch:
-    """Only sums read whole columns, so the cost hardly grows with the number of rows."""
+    """Only sums and maxima read whole columns, so the cost grows little with the rows."""
 
     def __init__(self, numbers: list[Any], texts: list[Any]) -> None:
         self._numbers, self._texts, self._n = numbers, texts, len(numbers[0])
@@ -106,13 +112,14 @@ class _SummarySearch:
         return np.array([column[positions] for column in self._numbers], dtype=np.float64).T
 
     @cached_property
-    def _totals(self) -> tuple[Floats, Floats]:
+    def _totals(self) -> Floats:
+        """Each column's sum, and its number of values."""
         sums = np.array([column.sum(dtype=np.float64) for column in self._numbers])
         counts = np.full(len(sums), float(self._n))
         for j in np.flatnonzero(np.isnan(sums)):
             known = ~np.isnan(self._numbers[j])
             sums[j], counts[j] = self._numbers[j].sum(dtype=np.float64, where=known), known.sum()
-        return sums, counts
+        return np.array([sums, counts])
 
     def word(self, row: int, kinds: Sequence[re.Pattern[str]] = (_CLEAR, _VAGUE)) -> str | None:
         """The row's label, if it is a word for a summary."""
@@ -153,22 +160,28 @@ class _SummarySearch:
         return []
 
     def lone_totals(self) -> list[int]:
-        """Among the first rows, one called Total, or Total A where there is a group A."""
+        """A row called Total, or Total A where there is a group A.
+
+        It is looked for among the first rows, and where a column has its largest value.
+        """
+        rows = np.arange(min(self._n, _SAMPLE_ROWS))
+        if self._n > _SAMPLE_ROWS:
+            peaks = [np.argmax(each == np.fmax.reduce(each)) for each in self._numbers]
+            rows = np.union1d(rows, peaks)
         found = []
         for column in self._texts:
-            cells = np.asarray(column[:_SAMPLE_ROWS], dtype=object)
-            labels = [cell if isinstance(cell, str) else "" for cell in cells]
-            for row, label in enumerate(labels):
-                if "total" in label.lower() and labels.count(label) == 1:
-                    group = re.sub(_TOTAL, "", fold(label)).strip(" :()-")
-                    # In a list of names it may be a name too, unless it outweighs the row above.
-                    above, own = self._take(np.array([row - 1, row]))
-                    is_name = len(set(labels)) > 0.9 * len(labels) and (own < above).any()
-                    is_total = (
-                        not (group or is_name) or sum(fold(other) == group for other in labels) > 1
-                    )
-                    if is_total and len(self._rows_labelled(label, row)) == 1:
-                        found.append(row)
+            cells = np.asarray(column if len(rows) == self._n else column[rows], dtype=object)
+            counts = Counter(cell for cell in cells.tolist() if isinstance(cell, str))
+            for label in (each for each, n in counts.items() if n == 1 and "total" in each.lower()):
+                group = re.sub(_TOTAL, "", fold(label)).strip(" :()-")
+                row = int(rows[pd.Series(cells).isin([label]).argmax()])
+                # In a list of names it may be a name too, unless it outweighs the row above.
+                above, own = self._take(np.array([row - 1, row]))
+                is_name = len(counts) > 0.9 * len(rows) and (own < above).any()
+                members = sum(n for other, n in counts.items() if fold(other) == group)
+                is_total = not (group or is_name) or members > 1
+                if is_total and len(self._rows_labelled(label, row)) == 1:
+                    found.append(row)
         return found
 
     def _holding(self, word: str, row: int) -> Any:
@@ -193,9 +206,8 @@ class _SummarySearch:
     def of_all_before(self, order: range) -> list[int]:
         """A row near the end that summarises all before it, and the labelled ones after it."""
         rows = order[: -min(_END_ROWS, self._n - 3) - 1 : -1]
-        values, (sums, counts) = self._take(rows), self._totals
-        sums = sums - np.nancumsum(values, axis=0)
-        counts = counts - np.cumsum(~np.isnan(values), axis=0)
+        values = self._take(rows)
+        sums, counts = self._totals[:, None] - _running(values)
         for k, digits in self._agreements(rows, rows.step, values, sums, counts):
             places = 1 if rows[k] == self._n - 1 else 2 * _END_ROWS
             if digits + self._label_digits(rows[k]) - math.log10(places) >= _PROOF:
@@ -222,8 +234,7 @@ class _SummarySearch:
         if len(rows) < 3:
             return None
         values = self._take(rows)
-        sums = np.nancumsum(values, axis=0)[1:-1]
-        counts = np.cumsum(~np.isnan(values), axis=0)[1:-1].astype(np.float64)
+        sums, counts = _running(values)[:, 1:-1]
         for k, digits in self._agreements(rows[2:], -rows.step, values[2:], sums, counts):
             net = digits - (0 if self.word(rows[k + 2]) else math.log10(k + 3) + 1)
             if net > 0.5:
@@ -241,11 +252,11 @@ class _SummarySearch:
         The rows that it would summarise lie in the direction `back`.
         """
         rounding, noise = _rounding(values), 1.5 * self._noise * np.sqrt(counts)
-        width = np.full(values.shape, np.inf)
-        for wanted, slack in ((sums, noise), (sums / counts, noise / counts)):
-            gap = np.abs(values - wanted) * (1 - 1e-9)
-            width = np.where(gap <= rounding + slack, np.fmin(width, rounding + slack), width)
-            width = np.where(gap <= rounding, rounding, width)
+        gaps = np.abs(values - [sums, sums / counts]) * (1 - 1e-9)
+        allowed = np.array([noise, noise / counts]) + rounding
+        if not (close := gaps <= allowed).any():
+            return
+        width = np.where(gaps <= rounding, rounding, np.where(close, allowed, np.inf)).min(axis=0)
         agree, filled = np.isfinite(width), ~np.isnan(values)
         misses = np.count_nonzero(filled & ~agree, axis=1)
         likely = agree.any(axis=1) & (3 * misses <= np.count_nonzero(filled, axis=1))

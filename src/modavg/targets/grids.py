@@ -8,6 +8,7 @@ of all the factors' levels.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from math import prod
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -28,7 +29,7 @@ Dependence: TypeAlias = dict[frozenset[str], list[int]]
 
 MOST_CELLS = 10**5
 _MOST_GRID_ROWS = 2**21
-_ROWS_AT_A_TIME = 2**18
+_NUMBERS_AT_A_TIME = 2**22
 _STEP = 2.0**-17  # of a central difference, whose two errors are then about 1e-10
 
 
@@ -241,7 +242,7 @@ class Grid:
         return pd.DataFrame({name: self.shown(name, own) for name, own in self.cells.items()})
 
     def _batches(self, cells: Ints) -> Iterator[Ints]:
-        step = max(_ROWS_AT_A_TIME // len(self.shares), 1)
+        step = max(_NUMBERS_AT_A_TIME // (len(self.shares) * len(self.design.column_names)), 1)
         return (cells[first : first + step] for first in range(0, len(cells), step))
 
     @cached_property
@@ -258,15 +259,34 @@ class Grid:
 
         With `per_step`, each row is first divided by the width of its central difference.
         """
+        known = np.flatnonzero(self.identified)
         means = np.full((len(self), len(self.design.column_names) + 1), np.nan)
-        for some in self._batches(np.flatnonzero(self.identified)):
+        if not per_step and len(known) > 2 and (own := self._columns_apart()) is not None:
+            # The cells' own columns need one row, and the others are the same in every cell.
+            first = {name: values[:1] for name, values in self.background.items()}
+            means[known] = self._means(known[:1], False)
+            one_row = replace(self, background=first, shares=np.ones(1))
+            means[np.ix_(known, own)] = one_row._means(known, False)[:, own]
+        else:
+            means[known] = self._means(known, per_step)
+        return means[:, :-1], means[:, -1]
+
+    def _columns_apart(self) -> list[int] | None:
+        """The columns that differ between cells, if the observed rows play no part in them."""
+        own = {n: c for n, c in _dependence(self.design).items() if not n.isdisjoint(self.cells)}
+        apart = self.observed and all(self.cells.keys() >= names for names in own)
+        return list(chain(*own.values())) if apart else None
+
+    def _means(self, cells: Ints, per_step: bool) -> Floats:
+        means = np.empty((len(self), len(self.design.column_names) + 1))
+        for some in self._batches(cells):
             matrix, offset = self.design.encode(self.table(some))
             columns = [each.reshape(len(some), -1) for each in (*matrix.T, offset)]
             shares = self.shares / (2 * self.steps(some) if per_step else np.ones((1, 1)))
             for rows, own in self.pieces:
                 for j in own:
                     means[some, j] = (columns[j][:, rows] * shares[:, rows]).sum(axis=1)
-        return means[:, :-1], means[:, -1]
+        return means[cells]
 
     def mean_random_rows(self, term: RandomTerm) -> Floats:
         """Each cell's mean row of a random term, over a balanced grid."""

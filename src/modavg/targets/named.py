@@ -14,6 +14,7 @@ from modavg.docstrings import documented
 from modavg.errors import ModavgError, listing
 from modavg.targets.batches import LinearTargets, MeanModel, Targets
 from modavg.targets.focus import Focus
+from modavg.targets.grids import text
 from modavg.targets.linear_forms import parse_linear
 
 
@@ -116,7 +117,7 @@ class Contrast(NamedTarget):
         difference = LinearTargets(one.vectors - other.vectors, one.constants - other.constants)
         label = " vs ".join(_describe(design, point) for point in self._points)
         defaults = _left_out(design, self.values) | _left_out(design, self.baseline)
-        far = (text for p in self._points for text in design.outside(design.settings(p)))
+        far = (each for p in self._points for each in design.outside(design.settings(p)))
         return Resolved(label, difference, None, defaults, (*far, *without_zero_part(design)))
 
     @property
@@ -274,8 +275,5 @@ def _left_out(design: Design, values: Mapping[str, object]) -> dict[str, object]
 
 
 def _describe(design: Design, values: Mapping[str, object]) -> str:
-    shown = (
-        f"{name}={value:.10g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in design.settings(values).items()
-    )
+    shown = (f"{name}={text(value)}" for name, value in design.settings(values).items())
     return ", ".join(shown) or "the defaults"
