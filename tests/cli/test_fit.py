@@ -74,7 +74,7 @@ def test_family_link_and_weights(run):
     formula = "incidents ~ type + offset(log(service))"
     found = run("fit", "ships.csv", formula, "--family", "quasipoisson", "--json").json
     assert found["overdispersion"] > 1
-    assert found["coefficients"][0]["coverage_kind"] == "guarded"
+    assert found["coefficients"][0]["coverage_kind"] == "large-sample"
     flags = ["--family", "gamma", "--link", "identity", "--weights", "x3", "--json"]
     fit = ma.all_subsets(
         "y ~ .", ma.datasets.load("cement"), family="gamma", link="identity", weights="x3"

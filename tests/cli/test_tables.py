@@ -89,3 +89,22 @@ def test_bad_requests_are_explained(run, asked, words):
     outcome = run(*FIT, *asked.split())
     assert outcome.code == 2
     assert words in outcome.err
+
+
+def test_tables_in_groups_and_for_the_population(run):
+    formula = "incidents ~ period + offset(log(service)) + (1 | type)"
+    words = "--means", "period", "group=type", "--slopes", "period", "population=yes"
+    found = run("fit", "ships.csv", formula, "--family", "poisson", *words, "--json").json
+    fit = ma.all_subsets(formula, ma.read_table("ships.csv"), family="poisson")
+    assert (found["means"][0]["by"], found["slopes"][0]["population"]) == (["type"], True)
+    expected = fit.means("period", group="type")["upper"]
+    assert [row["upper"] for row in found["means"][0]["rows"]] == pytest.approx(list(expected))
+
+
+def test_the_kind_of_weights_can_be_given(run):
+    given = "fit", "ships.csv", "incidents ~ type", "--family", "poisson", "--weights", "service"
+    data, options = ma.read_table("ships.csv"), {"family": "poisson", "weights": "service"}
+    for kind in ("counts", "sampling"):
+        fit = ma.all_subsets("incidents ~ type", data, weights_are=kind, **options)
+        found = run(*given, "--weights-are", kind, "--json").json["coefficients"]
+        assert [row["lower"] for row in found] == pytest.approx(list(fit.coefficients()["lower"]))

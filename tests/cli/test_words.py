@@ -1,8 +1,10 @@
+from inspect import signature
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modavg.cli import words
+from modavg.cli import commands, spelling, words
 
 
 def test_terms_split_outside_brackets_and_backticks():
@@ -32,3 +34,23 @@ def test_hints_are_the_names_that_are_not_functions():
         "Sepal.Length",
         "µg",
     ]
+
+
+@pytest.mark.parametrize(
+    ("python", "shell"),
+    [
+        ('Use link="log" in this family.', "Use --link log in this family."),
+        ("Add observation=True.", "Add --observation."),
+        ("Use hurdle= or zero_inflation= here.", "Use --hurdle or --zero-inflation here."),
+        ('Give weights_are="counts" for weights.', "Give --weights-are counts for weights."),
+        ("Did you mean 'max_terms'?", "Did you mean 'max_terms'?"),
+        ('Write it as in at={"x": [1, 2]}.', "Write it as in at:x=1,2."),
+    ],
+)
+def test_remedies_name_the_options_of_the_command(python, shell):
+    assert spelling.in_shell(python) == shell
+
+
+def test_every_option_that_is_respelt_exists():
+    known = signature(commands.fit).parameters
+    assert set(spelling._OPTIONS.split("|")) <= known.keys()

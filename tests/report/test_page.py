@@ -51,3 +51,10 @@ def test_a_report_never_replaces_a_table(cement, tmp_path):
             cement.report(path)
     assert table.read_text() == "y,x\n"
     assert list(tmp_path.iterdir()) == [table]
+
+
+@pytest.mark.parametrize("name", ["report.pdf", "report.DOCX"])
+def test_a_report_is_not_written_under_the_name_of_another_format(cement, tmp_path, name):
+    with pytest.raises(ma.ModavgError, match="web page"):
+        cement.report(tmp_path / name)
+    assert not list(tmp_path.iterdir())

@@ -156,3 +156,15 @@ def test_tables_and_curves_in_groups_and_for_the_population(ax):
     x, y = ax.lines[1].get_data()
     expected = fit.means("height", at={"height": list(x), "site": 2})["estimate"]
     assert y == pytest.approx(expected.to_numpy())
+
+
+def test_latex_names_greek_letters():
+    table = pd.DataFrame([[1.0, 0.1, 0.8, 1.2]], pd.Index(["δ13C ≥ −λΔΑ"], name="c"), FOUR)
+    assert r"$\delta$13C $\geq$ $-$$\lambda$$\Delta$A &" in ma.typeset(table)
+
+
+def test_typeset_tables_lose_no_column_and_show_no_python(cement):
+    assert "relative length & coverage & coverage kind" in ma.typeset(cement.compare("x1"))
+    weight = cement.models()["weight"].iloc[0]
+    assert f"1 & x1 + x2 & {weight:.3f} &" in ma.typeset(cement.estimates("x1"))
+    assert f"x1 & ${cement.terms()['weight']['x1']:.3f}$" in ma.typeset(cement.terms())

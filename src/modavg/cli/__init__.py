@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from modavg.cli import streams
+from modavg.cli.spelling import in_shell
 from modavg.errors import ModavgError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -43,7 +44,7 @@ def _run(arguments: Sequence[str]) -> int:
         return int(stop.code or 0)
     except ModavgError as error:
         streams.note(f"modavg: {error.cause}")
-        streams.note(error.remedy)
+        streams.note(in_shell(error.remedy))
         return BAD_INPUT
     except MemoryError:
         streams.note("modavg: Out of memory. Use fewer rows or terms.")

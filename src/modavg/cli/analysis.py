@@ -147,7 +147,8 @@ class TargetOptions:
         if bool(self.contrast) != bool(self.baseline):
             raise ModavgError(
                 "--contrast and --baseline go together.",
-                "Give both, as in --contrast site=south --baseline site=north.",
+                "Give both, as in --contrast site=south --baseline site=north. "
+                "For a table of all pairs, use --contrasts site.",
             )
 
     @property

@@ -108,6 +108,7 @@ def fit(
     dispersion: o.Dispersion = None,
     vary: o.Vary = None,
     weights: o.Weights = None,
+    weights_are: o.WeightsAre = None,
     standardise: o.Standardise = None,
     criterion: o.Criterion = "aicc",
     keep: o.Keep = None,
@@ -166,6 +167,7 @@ def fit(
         {
             **model,
             **parts,
+            "weights_are": weights_are,
             "vary": words.names(vary) or (),
             "criterion": words.number_or_name(criterion),
         },

@@ -74,6 +74,10 @@ Vary = Annotated[
     Texts, _option("--vary", "PART", "zero or dispersion: let that part's terms come and go.")
 ]
 Weights = Annotated[str | None, _option("--weights", "COLUMN", "The column of prior weights.")]
+WeightsAre = Annotated[
+    str | None,
+    _option("--weights-are", "KIND", "counts of identical rows, or a survey's sampling weights."),
+]
 Standardise = Annotated[
     str | None,
     _option(

@@ -141,7 +141,7 @@ def formulas(given: Sequence[str]) -> str | list[str] | dict[str, str]:
     if len(given) > 1 and not all(re.search(r"\S\s*~\s*\S", text) for text in given):
         raise ModavgError(
             f"The formula arrived as several words: {listing(given)}.",
-            'Put each formula in quotes, like "y ~ a + b".',
+            'Put each formula in quotes, like "y ~ a + b". Words for a table go like by=site.',
         )
     named = [
         (m[1].strip(), m[2].strip()) if (m := _named(text)) else (text, text) for text in given

@@ -25,7 +25,13 @@ def check_file(path: FilePath, inputs: Sequence[FilePath] = ()) -> None:
 def check_report(path: FilePath, inputs: Sequence[FilePath] = ()) -> None:
     """In Python the data's file is not known, so a report replaces nothing but a web page."""
     check_file(path, inputs)
-    if os.path.exists(path) and Path(path).suffix.lower() not in (".html", ".htm"):
+    suffix = Path(path).suffix.lower()
+    if suffix in (".pdf", ".docx", ".odt", ".tex"):
+        raise ModavgError(
+            f"A report is a web page, and would not open as {suffix}.",
+            "End its name in .html. A browser can print it to PDF, and its tables copy into Word.",
+        )
+    if os.path.exists(path) and suffix not in (".html", ".htm"):
         raise ModavgError(
             f"{os.fspath(path)!r} exists, and is not an HTML file.",
             "Give the report a name that ends in .html.",

@@ -19,6 +19,10 @@ _MOST_SPELLED_OUT = 4
 
 def section(found: Findings) -> Section:
     sentences = [_best_model(found), *_support(found)]
+    if found.promise.kind in ("guarded", "contradicted"):
+        sentences.append(
+            "The residuals contradict the variance that these weights rest on: see the notes below."
+        )
     sentences += filter(None, (_of_margin(found, each) for each in found.margins))
     for comparison in found.targets:
         row = comparison.table[COLUMNS].loc[found.method.name]

@@ -1,5 +1,7 @@
 """A ModelSet's data frames as tables of text, rounded as a paper would have them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,7 @@ from modavg.report import numerals
 from modavg.report.document import Table
 
 _INTERVAL_HEADER = ("estimate", "std. error", "lower", "upper")
+_NO_TERMS = "(none)"
 _OF_MODELS = {
     "terms",
     "uninformative",
@@ -20,12 +23,20 @@ _OF_MODELS = {
 }
 
 
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    cells = table.astype(object).map(numerals.datum)
+    if "weight" in table and "terms" in table:  # each model's own estimates
+        terms = (" + ".join(held) or _NO_TERMS for held in table["terms"])
+        cells = cells.assign(terms=list(terms), weight=table["weight"].map(numerals.weight))
+    return cells
+
+
 def _keys(table: pd.DataFrame) -> pd.DataFrame:
     """As text, the columns that name the rows of a table of intervals, or else its index."""
     keys = table.iloc[:, : list(table.columns).index("estimate")]
     if keys.columns.empty or table.index.name:
         keys = keys.reset_index(names=table.index.name or "row")
-    return keys.astype(object).map(numerals.datum)
+    return _as_text(keys)
 
 
 def of_intervals(table: pd.DataFrame) -> Table:
@@ -59,7 +70,7 @@ def of_models(table: pd.DataFrame, criterion: str, *, terms: bool = True, r2: st
     if terms:
         remarks = table.get("remark", [""] * len(table))
         columns["terms"] = [
-            (" + ".join(name + "?" * (name in useless) for name in held) or "(none)")
+            (" + ".join(name + "?" * (name in useless) for name in held) or _NO_TERMS)
             + f" ({remark})" * bool(remark)
             for held, useless, remark in zip(
                 table["terms"], table["uninformative"], remarks, strict=True
@@ -82,14 +93,31 @@ def of_variances(table: pd.DataFrame) -> Table:
     return Table(header, rows)
 
 
+def of_terms(table: pd.DataFrame) -> Table:
+    sums = table[["weight", "noise"]].itertuples(name=None)
+    rows = [(str(name), *map(numerals.weight, own)) for name, *own in sums]
+    return Table(("term", "sum", "noise"), rows)
+
+
 def of_any(table: pd.DataFrame) -> Table:
     """By the columns that it has. Other numbers keep five digits."""
     names = set(table.columns)
     if names >= _OF_MODELS:
         return of_models(table, table.attrs.get("criterion", "criterion"))
     if names >= set(COLUMNS):
-        return of_intervals(table)
+        return _with_further_columns(of_intervals(table), table)
     if names >= {"variance", "sd"}:
         return of_variances(table)
-    cells = table.reset_index(names=table.index.name or "", allow_duplicates=True).astype(object)
-    return Table(list(map(str, cells.columns)), cells.map(numerals.datum).to_numpy().tolist())
+    if names == {"weight", "noise"}:
+        return of_terms(table)
+    cells = _as_text(table.reset_index(names=table.index.name or "", allow_duplicates=True))
+    return Table(list(map(str, cells.columns)), cells.to_numpy().tolist())
+
+
+def _with_further_columns(laid_out: Table, table: pd.DataFrame) -> Table:
+    """Such as the coverage in `compare`. A contrast's measure is the same in every row."""
+    further = table.loc[:, "upper":].drop(columns=[*COLUMNS, "measure"], errors="ignore")
+    cells = _as_text(further.round(3)).replace("nan", "-").to_numpy()
+    rows = [(*row, *own) for row, own in zip(laid_out.rows, cells, strict=True)]
+    header = (str(name).replace("_", " ") for name in further.columns)
+    return replace(laid_out, header=(*laid_out.header, *header), rows=rows)

@@ -23,6 +23,7 @@ from modavg.report.document import Picture, Section
 from modavg.report.findings import Findings
 
 _MOST_ROWS = 500
+_MOST_MODELS = 5000
 
 
 def render(found: Findings, parts: Sequence[Section], recipe: Sequence[str]) -> str:
@@ -58,7 +59,7 @@ def _sections(fit: Analysis, found: Findings, source: str | None) -> Iterator[Se
     for name, margin in zip(names, found.margins, strict=True):
         part = margin_sections.section(found, margin, _MOST_ROWS)
         yield _with(part, pictures.of_margin(fit, found, margin, name))
-    yield _with(sections.models(found, "R²"), pictures.of_models(found))
+    yield _with(sections.models(found, "R²", _MOST_MODELS), pictures.of_models(found))
     yield sections.terms(found, whole=True)
     yield _with(sections.coefficients(found, whole=True), pictures.of_coefficients(fit, found))
     yield sections.partial(found)

@@ -55,12 +55,13 @@ def _about_the_fit(setting: Setting) -> Iterator[str]:
         yield f"Overdispersion: {ratio} (the global model's Pearson chi-square / df; 1 is none)."
 
 
-def models(found: Findings, r2: str = "R2") -> Section:
+def models(found: Findings, r2: str = "R2", most: int | None = None) -> Section:
     """`r2` is how R² is spelled: a terminal may have only ASCII."""
-    table, setting, notes = found.models, found.setting, []
+    table, setting, notes = found.models[:most], found.setting, []
     listed = setting.constraint is None
     if len(table) < setting.n_models:
         notes.append(f"Together they hold {numerals.share(table['weight'].sum())} of the weight.")
+    notes += phrases.left_out(len(found.models) - len(table), "model", "models()")
     key = "k is the number of parameters, and cum. the cumulative weight."
     if "r2" in table:
         both = f"{r2}m and {r2}c are" if "r2_conditional" in table else f"{r2} is"
@@ -99,11 +100,7 @@ def terms(found: Findings, *, whole: bool = False) -> Section | None:
         table, rest = table[:_ROWS_WHEN_CUT], table[_ROWS_WHEN_CUT:]
         most = numerals.weight(rest["weight"].iloc[0])
         notes.append(f"Not shown: {len(rest):,} more terms, the largest sum being {most}.")
-    rows = [
-        (str(name), numerals.weight(weight), numerals.weight(noise))
-        for name, weight, noise in table[["weight", "noise"]].itertuples(name=None)
-    ]
-    return Section("Sums of weights", (), Table(("term", "sum", "noise"), rows), notes)
+    return Section("Sums of weights", (), layouts.of_terms(table), notes)
 
 
 def leading(table: pd.DataFrame, weights: "pd.Series[float]", most: int) -> Sequence[int]:

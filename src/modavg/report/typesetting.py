@@ -1,6 +1,8 @@
 """Tables for a manuscript: LaTeX, or HTML that Word takes as a table."""
 
 import re
+import unicodedata
+from operator import call
 
 import pandas as pd
 
@@ -9,10 +11,23 @@ from modavg.errors import ModavgError, printable, unknown
 from modavg.report import layouts
 from modavg.report.document import Table
 
+_LIKE_LATIN = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
+_MATHS = {"ς": "varsigma", "λ": "lambda", "Λ": "Lambda", "≤": "leq", "≥": "geq", "∞": "infty"}
+
+
+def _greek(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1]
+    return name.lower() if letter.islower() else name.title()
+
+
+_SYMBOLS = {letter: _greek(letter) for letter in "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΥΦΨΩ"} | _MATHS
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "#$%&_{}"}
     | {mark: f"{{{mark}}}" for mark in "[]*`"}  # a row must not start with an option of \\
+    | {letter: f"$\\{name}$" for letter, name in _SYMBOLS.items()}  # pdfLaTeX stops at these
+    | _LIKE_LATIN
     | {
+        "−": "$-$",
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
         "~": r"\textasciitilde{}",
@@ -30,6 +45,10 @@ def _text(cell: str) -> str:
     return printable(cell).translate(_LATEX).replace("--", "-{}-")
 
 
+def _paragraph(cell: str) -> str:
+    return rf"\parbox[t]{{0.24\linewidth}}{{\raggedright {_text(cell)}\strut}}"
+
+
 def _number(cell: str) -> str:
     if cell.lstrip("-") == "inf":
         return "$" + cell.replace("inf", r"\infty") + "$"
@@ -41,12 +60,10 @@ def _number(cell: str) -> str:
 def latex(table: Table) -> str:
     """A tabular, with the rules of the booktabs package."""
     kinds = ["l" if table.is_text(j) else "r" for j in range(len(table.header))]
+    setters = [_text if kind == "l" else _number for kind in kinds]
     if table.prose and any(len(row[-1]) > _LONG_PROSE for row in table.rows):
-        kinds[-1] = r"p{0.3\linewidth}"
-    body = (
-        " & ".join((_text if table.is_text(j) else _number)(cell) for j, cell in enumerate(row))
-        for row in table.rows
-    )
+        setters[-1] = _paragraph
+    body = (" & ".join(map(call, setters, row)) for row in table.rows)
     return "\n".join(
         [
             f"\\begin{{tabular}}{{{''.join(kinds)}}}",
@@ -84,8 +101,8 @@ def typeset(table: pd.DataFrame, form: str = "latex") -> str:
     Examples
     --------
     {cars}
-    >>> print(ma.typeset(fit.terms().round(2)).splitlines()[4][:12])
-    wt & $1$ & $
+    >>> ma.typeset(fit.terms()).splitlines()[4][:14]
+    'wt & $1.000$ &'
     """
     forms = {"latex": latex, "html": _html}
     if not isinstance(form, str) or form not in forms:
