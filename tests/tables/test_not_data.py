@@ -269,3 +269,38 @@ def test_an_accent_typed_in_two_ways_is_one_level():
         "site": ["K\u00f6ln", "Ko\u0308ln", "Bonn", "Bonn", "K\u00f6ln"],
     }
     assert ma.all_subsets("y ~ site", data).design.levels["site"] == ("Bonn", "K\u00f6ln")
+
+
+@pytest.mark.parametrize("repeats", [1, 300])
+def test_plots_numbered_past_nine_stay_distinct(repeats):
+    frame = read("plot,y\n" + "".join(f"3.{k},{k * 7 % 11}\n" for k in range(1, 13)) * repeats)
+    assert frame["plot"].nunique() == 12
+    assert read("x,y\n3.1,1\n3.10,2\n3.25,4\n")["x"].tolist() == [3.1, 3.1, 3.25]
+
+
+def test_a_label_that_looks_missing_can_be_real():
+    file = io.StringIO("y,continent\n1,NA\n2,EU\nNA,AS\n4,\n")
+    frame = ma.read_table(file, real=["NA"])
+    assert (frame["continent"].tolist()[:3], frame.count().tolist()) == (["NA", "EU", "AS"], [3, 3])
+
+
+@pytest.mark.parametrize("code", [65535, 1e20, 9.96921e36, -3.4e38, -6999])
+def test_what_instruments_fill_gaps_with(code):
+    data = {"y": [1.0, 2, 4, 3, 7], "x": [10.5, code, 12.5, 11, 14]}
+    with pytest.raises(ma.ModavgError, match="code for a missing value"):
+        ma.all_subsets("y ~ x", data)
+
+
+def test_a_code_among_the_weights():
+    data = {"y": [1.0, 2, 4, 3, 7], "x": [1, 5, 2, 4, 4], "w": [2, 3, 9999, 2, 1]}
+    with pytest.raises(ma.ModavgError, match="'w' has 9999"):
+        ma.all_subsets("y ~ x", data, weights="w")
+
+
+def test_dates_written_as_numbers():
+    days = [20240129, 20240130, 20240131, np.nan, 20240201, 20240202]
+    data = pd.DataFrame({"y": [1.0, 2, 4, 3, 7, 5], "day": days})
+    with pytest.raises(ma.ModavgError, match="like 2024-01-29"):
+        ma.all_subsets("y ~ day", data)
+    for formula, day in (("y ~ as.numeric(day)", data.day), ("y ~ day", data.day + 20)):
+        assert ma.all_subsets(formula, data.assign(day=day)).n_obs == 5

@@ -23,6 +23,7 @@ from modavg.design.sample import Sample, Scope
 from modavg.design.screening import (
     require_no_codes,
     require_no_identifier,
+    require_no_packed_dates,
     require_one_spelling,
     require_true_labels,
 )
@@ -116,6 +117,9 @@ def assemble(
     predictors, outcome = columns_read(fixed), columns_read([formula.response])
     kept = (*predictors, *columns_read((*slopes, *groups)), *also)
     _screen(table, (formula.response, *fixed, *slopes), formula.swept)
+    for name in weight_column(table, weights):
+        if isinstance(column := table.column(name), Numbers):
+            require_no_codes(name, column, table)
     sample = Sample(table, (*outcome, *kept), weights, formula.swept)
     response = read_response(formula.response, sample, new_memory(table, outcome))
     scope = sample.scope
@@ -172,6 +176,8 @@ def _screen(table: TypedTable, parts: Iterable[Part], swept: frozenset[str]) -> 
             if not isinstance(column, Labels):
                 if name not in labelled:
                     require_no_codes(name, column, table)
+                if name not in converted:
+                    require_no_packed_dates(name, column)
                 continue
             if name not in converted:
                 require_true_labels(name, column, table.row)

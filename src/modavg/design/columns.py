@@ -31,12 +31,20 @@ class Numbers:
     is_boolean: bool = False
 
     @cached_property
+    def _least(self) -> float:
+        """NaN if any value is missing, so one pass serves both `ends` and `missing`."""
+        return float(self.values.min()) if len(self.values) else np.nan
+
+    @cached_property
     def ends(self) -> tuple[float, float]:
-        """The least and the greatest value; NaN if any is missing."""
-        return (float(self.values.min()), float(self.values.max())) if len(self.values) else (0, 0)
+        """The least and the greatest of the values that are known."""
+        if not np.isnan(self._least):
+            return self._least, float(self.values.max())
+        low, high = (f.reduce(self.values, dtype=float, initial=np.nan) for f in (np.fmin, np.fmax))
+        return float(low), float(high)
 
     def missing(self) -> Bools:
-        return np.isnan(self.values) if np.isnan(self.ends[0]) else np.zeros(len(self.values), bool)
+        return np.isnan(self.values) if np.isnan(self._least) else np.zeros(len(self.values), bool)
 
     def take(self, rows: Ints | slice) -> Floats:
         return np.asarray(self.values[rows], dtype=np.float64)

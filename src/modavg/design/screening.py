@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from modavg.arrays import Bools
-from modavg.design.columns import Column, Labels, Numbers
+from modavg.design.columns import Column, Labels, Numbers, label
 from modavg.design.expressions import quote
 from modavg.design.factors import alike_levels
 from modavg.design.frames import TypedTable
@@ -86,12 +87,12 @@ def _stray(
 
 
 def _are_measurements(levels: tuple[str, ...]) -> bool:
-    """Whether the levels are many numbers with a mark or one unit, unlike plots 1a, 1b and 2a."""
+    """Whether the levels are many numbers with a mark or one unit, unlike plots 1a, 1b and 2.NL."""
     marked = [match for level in levels if (match := _MARKED_NUMBER.fullmatch(level))]
     if len(marked) <= max(_MOST_DESIGN_LEVELS, len(levels) / 2):
         return False
     units = {match["unit"] for match in marked}
-    return len(units - {""}) <= 1 or any(not match["number"].isdigit() for match in marked)
+    return len(units - {""}) <= 1 or not all(m["number"].rstrip(".,").isdigit() for m in marked)
 
 
 def require_one_spelling(name: str, column: Labels) -> None:
@@ -121,6 +122,20 @@ def require_no_codes(name: str, column: Numbers, table: TypedTable) -> None:
             f"Declare it with --missing {shown[0]}, or read_table(file or data frame, "
             f"missing=[{listed}]). If it is a real value, use --real {shown[0]}, or "
             f"real=[{listed}].",
+        )
+
+
+def require_no_packed_dates(name: str, column: Numbers) -> None:
+    """Refuse dates such as 20240131, which as numbers leap at the end of each month."""
+    if not 1800_00_00 < column.ends[0] < column.ends[1] < 2100_00_00:
+        return
+    packed = pd.unique(column.values[~column.missing()])
+    dates = pd.to_datetime(list(map(label, packed)), format="%Y%m%d", errors="coerce")
+    if len(packed) >= _FEWEST_ROWS and not dates.hasnans and np.ptp(packed // 100):
+        raise ModavgError(
+            f"Column {name!r} holds dates written as numbers, such as {label(packed[0])}.",
+            f"Write them like {dates[0]:%Y-%m-%d}, or convert them to dates. If they are numbers, "
+            f"write {f'as.numeric({quote(name)})'!r}.",
         )
 
 

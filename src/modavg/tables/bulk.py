@@ -19,7 +19,7 @@ from modavg.tables import limits
 from modavg.tables.blocks import BlockParser, IrregularError
 from modavg.tables.cells import MISSING_NUMBER
 from modavg.tables.dialect import Dialect
-from modavg.tables.frame import has_long
+from modavg.tables.frame import may_be_identifiers
 from modavg.tables.layout import CellGrid, TableLayout, gather
 from modavg.tables.numerals import Notation, among, decimal_mark
 
@@ -61,7 +61,7 @@ def _is_plain(column: pa.ChunkedArray, mark: str) -> bool:
     plain = pc.match_substring_regex(column, f"^[-+0-9eE{mark}]*[0-9]$")
     known = pc.or_(plain, among(column, MISSING_NUMBER))
     digits = pc.match_substring_regex(column, "[0-9]-")
-    return not has_long(column) and bool(
+    return not may_be_identifiers(column) and bool(
         pc.any(plain).as_py() and pc.all(pc.and_not(known, digits)).as_py()
     )
 

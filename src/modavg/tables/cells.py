@@ -8,14 +8,15 @@ NATIVE = "\0"
 
 MISSING = frozenset(
     {"", ".", "?", "NA", "N/A", "n/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NULL", "\\N", "NaT"}
-    | {"#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
+    | {"N/a", "#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
 )
 # Among labels these can be levels (sodium, a null allele, minus against plus).
 MISSING_NUMBER = MISSING | {
-    *("na", "Na", "NAN", "N/a", "null", "Null", "missing", "Missing", "MISSING"),
+    *("na", "Na", "NAN", "null", "Null", "missing", "Missing", "MISSING"),
     *("-", "--", "---", "–", "—", "..", "*"),
 }
 
+MINUSES = "−–‐"  # as typeset, and as word processors correct a hyphen
 SPACERS = " '’\u00a0\u2009\u202f"
 
 
@@ -26,7 +27,7 @@ def number_pattern(mark: str) -> str:
         f"[1-9][0-9]{{0,2}}(?:[{between}][0-9]{{3}})+" for between in (grouping, SPACERS)
     )
     digits = f"(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
-    return f"^[-+−]?(?:{digits}(?:[eE][-+−]?[0-9]{{1,3}})?|(?i:inf|infinity))$"
+    return f"^[-+{MINUSES}]?(?:{digits}(?:[eE][-+{MINUSES}]?[0-9]{{1,3}})?|(?i:inf|infinity))$"
 
 
 ANY_NUMBER = f"^\\x00|{number_pattern('.')}|{number_pattern(',')}"

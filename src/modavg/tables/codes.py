@@ -14,11 +14,14 @@ from modavg.tables.labels import fold
 
 Codes: TypeAlias = Iterable[float | str] | float | str
 
-_NINES = [99, 999, 9999, 99999, 999999, 9999999, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99]
-_OTHERS = [888, 8888, 777, 7777, 998, 9998, 997, 9997, 32767, 32768, 2**31 - 1, 2**31]
-_SIZES = [*_NINES, *_OTHERS, float(np.finfo(np.float32).max)]
+_NINES = [10**k - 1 for k in range(2, 8)] + [99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 99999.9]
+_OTHERS = [888, 8888, 777, 7777, 998, 9998, 997, 9997]
+# What rasters, climate files and instruments fill their gaps with.
+_FILLS = [32767, 32768, 65535, 2**31, 1e20, 1e30, 9.96921e36, 3.4e38, 3.402823e38]
+_SIZES = [*_NINES, *_OTHERS, *_FILLS]
+_NEGATIVE = [-9, -88, -98, -6999, -7999]
 # As seven digits, so that codes stored in single precision are found too.
-_USUAL = {f"{code:.7g}" for code in (*_SIZES, *(-size for size in _SIZES), -9, -88, -98)}
+_USUAL = {f"{code:.7g}" for code in (*_SIZES, *(-size for size in _SIZES), *_NEGATIVE)}
 
 
 def _is_usual(value: float) -> bool:
@@ -27,8 +30,6 @@ def _is_usual(value: float) -> bool:
 
 def suspects(values: NDArray[Any], ends: tuple[float, float]) -> list[float]:
     """The usual codes that lie at an end of these values, too far out to be one of them."""
-    if math.isnan(ends[0]):
-        ends = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     if not any(map(_is_usual, ends)):
         return []
     distinct = pd.unique(values).astype(np.float64)

@@ -1,5 +1,6 @@
 """A grid of cells to a data frame of numbers, dates and labels."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from modavg.errors import ModavgError
-from modavg.tables.cells import MISSING, NATIVE
+from modavg.tables.cells import MISSING, MISSING_NUMBER, NATIVE
 from modavg.tables.dates import as_dates
 from modavg.tables.header import column_names
 from modavg.tables.layout import CellGrid
@@ -21,16 +22,19 @@ ROW_NAMES = "row_names"
 _TRUE, _FALSE = ("TRUE", "True", "true"), ("FALSE", "False", "false")
 
 
-def to_frame(grid: CellGrid, notation: Notation, *, verbatim: bool = False) -> pd.DataFrame:
+def to_frame(
+    grid: CellGrid, notation: Notation, real: Collection[object], *, verbatim: bool
+) -> pd.DataFrame:
     """Type each column, and leave out rows or unnamed columns without values.
 
+    Labels in `real` are never missing.
     With `verbatim`, the same rows as text, to be written out again.
     """
     names, mark = column_names(grid.names), decimal_mark(grid.text.values(), notation) or "."
     typed: dict[int, Any] = dict(enumerate(grid.columns))
     for j, text in grid.text.items():
         numerals = text.numerals
-        distinct = _labels(text.distinct) if numerals is None else _numbers(numerals, mark)
+        distinct = _labels(text.distinct, real) if numerals is None else _numbers(numerals, mark)
         typed[j] = distinct.take(text.codes)
     unnamed = [j for j, given in enumerate(grid.names) if not given]
     frame = _trimmed(typed, grid.rows, unnamed)
@@ -54,19 +58,25 @@ def _numbers(cells: pa.ChunkedArray, mark: str) -> Any:
     plain, complete = respell(cells, mark)
     if complete:
         numbers = plain.cast(pa.float64())
-        is_long = pc.all(pc.match_substring_regex(plain, "^[0-9]+$")).as_py() and has_long(plain)
-        if not is_long or pc.count_distinct(numbers) == pc.count_distinct(plain):
+        if not may_be_identifiers(plain) or pc.count_distinct(numbers) == pc.count_distinct(plain):
             return numbers.to_numpy()
     return plain.to_pandas().array
 
 
-def has_long(cells: pa.ChunkedArray) -> bool:
-    """Whether some whole number has more digits than a float holds."""
-    return bool(pc.any(pc.match_substring_regex(cells, "^[0-9]{16,}$")).as_py())
+def may_be_identifiers(cells: pa.ChunkedArray) -> bool:
+    """Whether these are whole numbers that a float cannot hold, or count on from 1.9 to 1.10."""
+    known = cells.filter(pc.invert(among(cells, MISSING_NUMBER))).drop_null()
+    if pc.all(pc.match_substring_regex(known, "^[0-9]+$")).as_py():
+        return bool(pc.max(pc.binary_length(known)).as_py() >= 16)
+    if not pc.all(pc.match_substring_regex(known, r"^[0-9]+\.[1-9][0-9]?$")).as_py():
+        return False
+    held = set(known.to_pylist())
+    tenths = (cell.removesuffix("10") for cell in held if cell.endswith(".10"))
+    return any(held.issuperset(f"{whole}{k}" for k in range(1, 10)) for whole in tenths)
 
 
-def _labels(column: pa.ChunkedArray) -> Any:
-    known = pc.if_else(among(column, MISSING), None, pc.utf8_ltrim(column, NATIVE))
+def _labels(column: pa.ChunkedArray, real: Collection[object]) -> Any:
+    known = pc.if_else(among(column, MISSING.difference(real)), None, pc.utf8_ltrim(column, NATIVE))
     if pc.all(among(known.drop_null(), _TRUE + _FALSE)).as_py():
         truths = pc.if_else(known.is_null(), None, among(known, _TRUE)).to_pandas()
         return truths.astype("boolean" if known.null_count else bool).array

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from modavg.errors import ModavgError
-from modavg.tables.cells import ANY_NUMBER, MISSING_NUMBER, NATIVE, SPACERS, number_pattern
+from modavg.tables.cells import ANY_NUMBER, MINUSES, MISSING_NUMBER, NATIVE, SPACERS, number_pattern
 
 _REMEDY = "Say which is the decimal mark: decimal=',' or '.' in Python, or --decimal."
 _FIRST_CELLS = 50  # distinct ones, among which a column of numbers shows one
@@ -90,7 +90,7 @@ def respell(cells: pa.ChunkedArray, mark: str) -> tuple[pa.ChunkedArray, bool]:
     if pc.any(pc.and_not(_fits(cells, other), fits)).as_py():
         fits = pc.and_not(fits, pc.match_substring(cells, other))
     plain = pc.replace_substring_regex(cells, f"[+{other}{SPACERS}]", "")
-    plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-")
+    plain = pc.replace_substring_regex(pc.replace_substring(plain, mark, "."), f"[{MINUSES}]", "-")
     complete = pc.all(pc.or_(fits, pc.starts_with(cells, NATIVE)), min_count=0).as_py()
     return pc.if_else(fits, plain, pc.utf8_ltrim(cells, NATIVE)), complete
 
@@ -100,12 +100,16 @@ def _fits(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
 
 
 def _without_sign(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Drop a % or currency sign that every number in the column carries."""
+    """Drop a % or currency sign that every number in the column carries, other than 0."""
     head = cells[:_FIRST_CELLS].drop_null().to_pylist()
-    first = next((cell for cell in head if any(map(str.isdigit, cell))), "")
+    first = next(
+        (cell for cell in head if cell.lstrip(NATIVE) != "0" and any(map(str.isdigit, cell))), ""
+    )
     sign = next((sign for sign in "%$€£¥" if sign in first), None)
     if sign is None:
         return cells
     bare = pc.replace_substring_regex(cells, f"[ \u00a0\u202f]?[{sign}][ \u00a0]?", "")
-    unsigned = pc.match_substring_regex(cells, ANY_NUMBER)
+    unsigned = pc.and_not(
+        pc.match_substring_regex(cells, ANY_NUMBER), among(cells, ["0", NATIVE + "0"])
+    )
     return cells if pc.any(unsigned).as_py() else bare

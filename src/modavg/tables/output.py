@@ -10,9 +10,10 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from numbers import Number
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from modavg.errors import ModavgError
 
@@ -73,8 +74,7 @@ def csv_text(frame: pd.DataFrame) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_inert(str(name)) for name in frame.columns)
-    rows = frame.astype(object).where(frame.notna(), "").itertuples(index=False, name=None)
-    writer.writerows(map(_cell, row) for row in rows)
+    writer.writerows(zip(*(_cells(column) for _, column in frame.items()), strict=True))
     return text.getvalue()
 
 
@@ -127,8 +127,12 @@ def _draft(target: Path, content: str | bytes, temporary: ExitStack) -> Path:
     return draft
 
 
-def _cell(value: object) -> str:
-    return str(value) if isinstance(value, Number) else _inert(str(value))
+def _cells(column: pd.Series[Any]) -> list[object]:
+    values = column.astype(object).where(column.notna(), "").tolist()
+    if column.dtype.kind in "fiub":
+        return values
+    inert = cache(_inert)
+    return [value if isinstance(value, Number) else inert(str(value)) for value in values]
 
 
 def _inert(text: str) -> str:

@@ -6,7 +6,7 @@ import codecs
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, Any
 
@@ -52,8 +52,9 @@ def read_table(
         For text that is not Unicode, such as "cp1252", which is Excel's plain CSV in the West.
     missing : list or dict, optional
         Numbers or words that stand for a missing value: in every column, or by column.
-    real : list of float, optional
-        Values such as 999 that look like codes for a missing value, but are real.
+    real : list, optional
+        Values such as 999, or labels such as "NA", that look like codes for a missing value but
+        are real.
     keep_summaries : bool, default False
         Take every row as an observation, even one that looks like a total or a mean.
 
@@ -77,7 +78,7 @@ def read_table(
 
     vouched = codes.listed("real", real)
     if isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None)):
-        frame = read_file(source, sheet, columns, decimal, encoding)
+        frame = read_file(source, sheet, columns, decimal, encoding, real=vouched)
     else:
         frame = as_frame(source).copy()
     if notes := codes.without(frame, missing):
@@ -103,6 +104,7 @@ def read_file(
     decimal: str | None,
     encoding: str | None,
     *,
+    real: Collection[float | str] = (),
     verbatim: bool = False,
 ) -> pd.DataFrame:
     """A file's table, unchecked. With `verbatim` its cells stay as they are written."""
@@ -112,7 +114,7 @@ def read_file(
     words = [columns] if isinstance(columns, str) else columns
     hints = frozenset(fold(str(word)) for word in words) - {""}
     with opened(source) as file:
-        return _read(file, sheet, hints, decimal, codec, verbatim)
+        return _read(file, sheet, hints, decimal, codec, real, verbatim)
 
 
 def _codec(encoding: str) -> str:
@@ -133,6 +135,7 @@ def _read(
     hints: frozenset[str],
     decimal: str | None,
     encoding: str | None,
+    real: Collection[float | str],
     verbatim: bool,
 ) -> pd.DataFrame:
     from modavg.tables.frame import to_frame
@@ -160,7 +163,7 @@ def _read(
         from modavg.tables.delimited import read_delimited
 
         grid, notation, notes = read_delimited(file, hints, decimal, encoding, bulk=not verbatim)
-    frame = to_frame(grid, notation, verbatim=verbatim)
+    frame = to_frame(grid, notation, real, verbatim=verbatim)
     if notes:
         frame.attrs["notes"] = notes
     return frame
