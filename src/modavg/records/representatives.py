@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from modavg.arrays import Floats, Ints
-from modavg.numerics.jit import kernel
+from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import pointer
 from modavg.numerics.shapes import require_shapes
 
@@ -29,6 +29,11 @@ def _steps(count: int) -> Floats:
     return (np.arange(count) + np.random.default_rng(0).random(count)) / count
 
 
+@inline
+def _cell(place: float, last: int) -> int:
+    return min(int(place * last) & (_MOST_CELLS - 1), last)
+
+
 @kernel
 def _shortlist(
     places: Floats, sizes: Floats, heavy: float, marks: Floats, cells: Floats, found: Ints
@@ -38,26 +43,21 @@ def _shortlist(
     The marks become running weights of the light rows found. Also returns that of all light rows.
     """
     place, size, mass, mark = pointer(places), pointer(sizes), pointer(cells), pointer(marks)
-    last, whole = len(cells) - 1.0, 0.0
+    last, wanted = len(cells) - 1, np.zeros(len(cells), dtype=np.uint8)
     for i in range(len(places)):
         weight = size[i] * size[i]
-        if weight <= heavy:
-            mass[int(place[i] * last) if 0 <= place[i] <= 1 else 0] += weight
-            whole += weight
-    m, before, skipped = 0, 0.0, 0.0
+        mass[_cell(place[i], last)] += weight if weight <= heavy else 0.0
+    m, whole, before, skipped = 0, cells.sum(), 0.0, 0.0
     for cell in range(len(cells)):
-        own, earlier = mass[cell], m
-        before += own
+        before += mass[cell]
         while m < len(marks) and mark[m] * whole < before:
             mark[m] = mark[m] * whole - skipped
-            m += 1
-        if m == earlier:
-            mass[cell], skipped = 0.0, skipped + own
+            m, wanted[cell] = m + 1, 1
+        skipped += 0.0 if wanted[cell] else mass[cell]
     count = 0
     for i in range(len(places)):
-        wanted = mass[int(place[i] * last) if 0 <= place[i] <= 1 else 0] > 0
         pointer(found)[count] = i
-        count += (wanted & (size[i] > 0)) | (size[i] * size[i] > heavy)
+        count += pointer(wanted)[_cell(place[i], last)] | (size[i] * size[i] > heavy)
     return count, whole
 
 
@@ -77,7 +77,7 @@ def representatives(places: Floats, sizes: Floats, count: int) -> tuple[Ints, Fl
     length, whole = _shortlist(places, sizes, heavy, marks, cells, found)
     found = found[:length]
     weights = sizes[found] ** 2
-    own, is_light = found[weights > heavy], weights <= heavy
+    own, is_light = found[weights > heavy], (weights <= heavy) & (weights > 0)
     if not whole:
         return own, np.ones(len(own))
     found, weights = found[is_light], weights[is_light]
