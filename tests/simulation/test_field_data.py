@@ -72,3 +72,12 @@ def test_the_frogs_interval_is_about_the_models_that_the_user_allows():
     assert whole.lower < -0.1
     assert 0 <= ours.lower < ours.estimate < ours.upper
     assert ours.upper - ours.lower < 0.7 * (whole.upper - whole.lower)
+
+
+def test_partial_standard_deviations_do_not_depend_on_a_columns_units():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(80, 2)), columns=["a", "b"])
+    data["y"] = rng.poisson(np.exp(0.3 * data["a"]))
+    fits = (ma.all_subsets("y ~ .", data * [unit, 1, 1], family="poisson") for unit in (1, 1e6))
+    plain, large = (fit.coefficients(partial_sd=True) for fit in fits)
+    np.testing.assert_allclose(large, plain, rtol=1e-6, equal_nan=False)

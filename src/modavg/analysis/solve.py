@@ -1,7 +1,7 @@
 """A batch of targets and a procedure → estimates and limits, on the targets' own scale."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -25,6 +25,12 @@ Adjustment: TypeAlias = Callable[[Records, Ints], Records]
 COLUMNS = list(Intervals._fields)
 TARGETS_AT_A_TIME = 2**13
 NOTABLY_WIDER = 1.01
+
+
+@cache
+def _columns() -> "pd.Index[str]":
+    """An index of text is slow to make and quick to copy."""
+    return pd.Index(COLUMNS)
 
 
 def _solve(
@@ -85,8 +91,9 @@ def interval_table(
     adjust: Adjustment | None = None,
 ) -> pd.DataFrame:
     table = solved(fitted, procedure, targets, adjust)
-    frame = pd.DataFrame(table[:, :-1], index=index, columns=COLUMNS)
-    widened = tuple(index[table[:, -1] > NOTABLY_WIDER].tolist())
+    frame = pd.DataFrame(table[:, :-1], index=index, columns=_columns().copy())
+    notable = table[:, -1] > NOTABLY_WIDER
+    widened = tuple(index[notable].tolist()) if notable.any() else ()
     frame.attrs.update(labels(fitted, procedure, targets, cautions), scale=scale, widened=widened)
     return frame
 

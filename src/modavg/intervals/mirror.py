@@ -44,6 +44,8 @@ def _rows_of_tests(owner: Ints) -> tuple[Ints, Ints]:
     order, counts = np.argsort(owner, kind="stable"), np.bincount(owner)
     counts = counts[counts > 0]
     length = round(len(owner) / len(counts))
+    if (counts == length).all():
+        return order.reshape(-1, length), np.argsort(order)
     rows = -(-counts // length)
     first_cell, first_test = length * (np.cumsum(rows) - rows), np.cumsum(counts) - counts
     cells = np.empty(len(owner), dtype=np.int64)

@@ -59,7 +59,8 @@ class MirrorPath:
         return chebyshev.evaluate(self._series, (1 + u / self.end) / 2)
 
     def reflection(self, u: Floats, n: float) -> Reflection:
-        return reflect(self.statistic(u), self.statistic(-u), self.m, n)
+        both = self.statistic(np.concatenate([u, -u]))
+        return reflect(both[: len(u)], both[len(u) :], self.m, n)
 
 
 @lru_cache(maxsize=256)

@@ -178,7 +178,7 @@ class _Pass(NamedTuple):
         own = np.abs(self.response[start:stop] - line) * unit / np.sqrt(1 - h * live)
         s = live * (np.maximum(level + line, least) if fitted else own)
         scores = q * s
-        return np.r_[np.tril(scores @ scores.T).ravel(), q @ s, q @ live, _powers(s[live])]
+        return np.hstack([np.tril(scores @ scores.T).ravel(), q @ s, q @ live, _powers(s[live])])
 
 
 def _powers(sizes: Floats) -> Floats:

@@ -48,6 +48,6 @@ class PartialSource(DerivedSource):
         for span, block in zip(spans, self.source.blocks(start, stop, spans), strict=True):
             errors = tiled(self.errors[slice(None) if shared else slice(start, stop), span])
             spare = self.spare[block.kind] if shared else self.spare[start:stop]
-            variance = errors**2 / spare[:, None] * (block.variance > 0)
+            variance = (errors * (block.variance > 0)) ** 2 / spare[:, None]
             estimate = block.estimate * np.sqrt(variance / np.maximum(block.variance, 1e-300))
             yield replace(block, estimate=estimate, variance=variance, signed_root=None)

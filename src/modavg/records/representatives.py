@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from modavg.arrays import Floats, Ints
+from modavg.arrays import Bools, Floats, Ints
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import pointer
 from modavg.numerics.shapes import require_shapes
@@ -31,33 +31,42 @@ def _steps(count: int) -> Floats:
 
 @inline
 def _cell(place: float, last: int) -> int:
-    return min(int(place * last) & (_MOST_CELLS - 1), last)
+    cell = int(place * last)
+    return cell if 0 <= cell <= last else 0
 
 
 @kernel
 def _shortlist(
-    places: Floats, sizes: Floats, heavy: float, marks: Floats, cells: Floats, found: Ints
+    places: Floats,
+    sizes: Floats,
+    heavy: float,
+    marks: Floats,
+    cells: Floats,
+    wanted: Bools,
+    found: Ints,
 ) -> tuple[int, float]:
     """Find the heavy rows and those in the cells where the marks fall, so that few need sorting.
 
     The marks become running weights of the light rows found. Also returns that of all light rows.
     """
     place, size, mass, mark = pointer(places), pointer(sizes), pointer(cells), pointer(marks)
-    last, wanted = len(cells) - 1, np.zeros(len(cells), dtype=np.uint8)
+    last = len(cells) - 1
     for i in range(len(places)):
         weight = size[i] * size[i]
         mass[_cell(place[i], last)] += weight if weight <= heavy else 0.0
-    m, whole, before, skipped = 0, cells.sum(), 0.0, 0.0
+    m, whole, before, skipped = 0, 0.0, 0.0, 0.0
+    for cell in range(len(cells)):
+        whole += mass[cell]
     for cell in range(len(cells)):
         before += mass[cell]
         while m < len(marks) and mark[m] * whole < before:
             mark[m] = mark[m] * whole - skipped
-            m, wanted[cell] = m + 1, 1
+            m, wanted[cell] = m + 1, True
         skipped += 0.0 if wanted[cell] else mass[cell]
     count = 0
     for i in range(len(places)):
         pointer(found)[count] = i
-        count += pointer(wanted)[_cell(place[i], last)] | (size[i] * size[i] > heavy)
+        count += wanted[_cell(place[i], last)] | (size[i] * size[i] > heavy)
     return count, whole
 
 
@@ -74,7 +83,7 @@ def representatives(places: Floats, sizes: Floats, count: int) -> tuple[Ints, Fl
         return chosen, np.ones(len(chosen))
     heavy, marks = float(np.einsum("i,i->", sizes, sizes)) / count, _steps(count).copy()
     cells, found = np.zeros(min(n, _MOST_CELLS)), np.empty(n, dtype=np.int64)
-    length, whole = _shortlist(places, sizes, heavy, marks, cells, found)
+    length, whole = _shortlist(places, sizes, heavy, marks, cells, cells > 0, found)
     found = found[:length]
     weights = sizes[found] ** 2
     own, is_light = found[weights > heavy], (weights <= heavy) & (weights > 0)

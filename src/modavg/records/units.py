@@ -157,11 +157,11 @@ class Units:
             along = np.maximum(sums.second, sums.trace / p)
             pairs = along**2 + (sums.trace - along) ** 2 / max(p - 1, 1)
         whole = sums.second + np.maximum(pairs - sums.own, 0)
-        return np.minimum(whole / np.maximum(sums.first, 1e-100) ** 2, 1)
+        return np.asarray(np.minimum(whole / np.maximum(sums.first, 1e-100) ** 2, 1))
 
     def needs_pairs(self, sums: TargetSums) -> Bools:
         cheap = self.rows.size * self.rows.shape[1] <= _CHEAP
-        return (sums.mixed > _SMALL_LEVERAGE * sums.second) | cheap
+        return np.asarray((sums.mixed > _SMALL_LEVERAGE * sums.second) | cheap)
 
     def all_pairs(self, b: Floats) -> Floats:
         """Σ (v·v′)² over all pairs of units, each with itself too."""
