@@ -17,8 +17,8 @@ def _tune_process() -> None:
     """Settings for a process that is ours alone, which a library must not make."""
     # The work is already spread over threads, and those of BLAS would compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The imports make a great many objects that are never garbage: spare them most collections.
-    gc.set_threshold(200_000)
+    # The imports make a great many objects that are never garbage: spare them any collection.
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
 
 
