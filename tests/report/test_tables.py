@@ -168,3 +168,25 @@ def test_typeset_tables_lose_no_column_and_show_no_python(cement):
     weight = cement.models()["weight"].iloc[0]
     assert f"1 & x1 + x2 & {weight:.3f} &" in ma.typeset(cement.estimates("x1"))
     assert f"x1 & ${cement.terms()['weight']['x1']:.3f}$" in ma.typeset(cement.terms())
+
+
+def test_a_skewed_predictor_gets_a_log_axis_and_points_along_all_of_it(ships, ax):
+    ma.plots.prediction(ships, "service", data="none", ax=ax)
+    x = ax.lines[0].get_xdata()
+    assert ax.get_xscale() == "log"
+    assert x[1:] / x[:-1] == pytest.approx((44882 / 45) ** (1 / 39))
+
+
+def test_responses_of_zero_and_one_do_not_hide_one_another(ax):
+    cars = ma.datasets.load("mtcars")
+    ma.plots.prediction(ma.all_subsets("am ~ cyl", cars, family="binomial"), "cyl", ax=ax)
+    y = points(ax)[0].get_ydata()
+    assert len(set(y)) == len(cars)
+    assert list(y.clip(0, 1)) == list(cars["am"])
+
+
+def test_the_zero_part_names_its_own_scale():
+    data = ma.datasets.load("grouseticks")
+    fit = ma.all_subsets("ticks ~ height", data, family="poisson", zero_inflation="~ height")
+    shown = fit.summary(tables=[ma.slopes_table("height", part="zero")])
+    assert "probability of the zero part (logit scale)" in " ".join(shown.split())

@@ -11,15 +11,14 @@ from modavg.report.setting import Setting
 def quantity(setting: Setting, margin: MarginalEstimates) -> str:
     """What the numbers are, as in "ratio of the mean of y"."""
     about, part = margin.table.attrs, margin.request.options["part"]
-    if margin.request.options["scale"] == "link" and setting.has_zero_part:
+    linked = margin.request.options["scale"] == "link"
+    if linked and setting.has_zero_part:
         part = part or "mean"  # the linear predictor is one part's
-    what, own = phrases.quantity(setting, part), part in (None, "mean")
-    if margin.request.options["scale"] == "link" and (about["scale"] != "response" or not own):
-        what = (
-            f"mean of {setting.response}" if own and setting.predicted != setting.response else what
-        )
-        if about["scale"] != setting.response:
-            what += f" ({about['scale'] if own else 'link'} scale)"
+    what = phrases.quantity(setting, part)
+    if linked and part in (None, "mean") and setting.predicted != setting.response:
+        what = f"mean of {setting.response}"
+    if linked and about["scale"] not in ("response", setting.response):
+        what += f" ({about['scale']} scale)"
     if "variable" in about:
         return f"change in the {what} per unit of {about['variable']}"
     if "measure" in about:

@@ -138,7 +138,7 @@ def _quantities(found: Findings) -> Iterator[str]:
         )
         if margin.table.attrs["over"] == "observed":
             how = "over the observed values of the other predictors"
-        how += " unless stated" * bool(margin.request.options["at"])
+        how += " unless stated" * any(each.request.options["at"] for each in margins)
         how += phrases.groups(setting, margin.table.attrs)
         ways.setdefault(how, []).append(margin.request.name)
     where = "in every model and then averaged, " * found.method.averages

@@ -18,6 +18,7 @@ from modavg.targets.named_margins import read_at
 
 _FAR = 700.0  # a linear predictor at which any mean is at the end of its range
 _ROUNDING = 1e-12
+_JITTER = 0.05  # beyond 0 and 1, so that equal responses do not hide one another
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,9 @@ def points(
     partial &= bool(others) and not yes_or_no and engine.about.shared_link
     y = _partial(fit, grid, rows) if partial else design.observed[1][rows]
     words = "partial residuals" if partial else "data"
+    if yes_or_no and engine.link is not None and engine.link.bounded:
+        y = y + (2 * y - 1) * np.random.default_rng(0).uniform(0, _JITTER, len(y))
+        words += ", jittered"
     if len(rows) < (n := len(design.response)):
         words += f" ({len(rows):,} of {n:,})"
     curved = engine.link is not None or design.response_transform is not None

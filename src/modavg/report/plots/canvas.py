@@ -196,6 +196,11 @@ def _highest(table: pd.DataFrame) -> float:
     return float(values.max(initial=0, where=np.isfinite(values)))
 
 
+def is_skewed(values: Floats) -> bool:
+    """Whether they are positive, and on a plain axis would crowd into its first tenth."""
+    return bool(values.min() > 0 and values.max() > 10 * np.median(values))
+
+
 def is_squeezed(table: pd.DataFrame) -> bool:
     """Whether the means are positive, and the longest interval would flatten the rest."""
     is_positive = table["estimate"].min() > 0 and table["lower"].min() >= 0

@@ -56,7 +56,7 @@ def draw_residuals(ax: Axes, means: Floats, scaled: Floats) -> Axes:
         x, y = ([values[own].mean() for own in bins] for values in (means, scaled))
         ax.plot(x, y, label="local mean", **line_style(1))
     ax.set(xlabel="fitted mean", ylabel="scaled residual")
-    if means.min() > 0 and means.max() > 10 * np.median(means):
+    if canvas.is_skewed(means):
         canvas.ratio_axis(ax)
     else:
         canvas.few_ticks(ax)

@@ -36,6 +36,7 @@ class PlottedMeans:
     means: MarginalEstimates
     points: adjusted.Points | None
     stepped: bool  # whether the predictor has levels, and no values between them
+    skewed: bool  # whether it needs a log axis
     x_label: str
     y_label: str
 
@@ -61,7 +62,12 @@ class PlottedMeans:
         n_levels = len(design.levels.get(name, ()))
         some = f" (first {_MOST_LEVELS} of {n_levels} levels)" * (n_levels > _MOST_LEVELS)
         stepped = bool(n_levels) or len(usual_values(design, name)) == 2
-        return cls(means, found, stepped, canvas.label(name, 40) + some, response_label(fit, means))
+        labels = canvas.label(name, 40) + some, response_label(fit, means)
+        return cls(means, found, stepped, not stepped and _is_skewed(design, name), *labels)
+
+
+def _is_skewed(design: Design, name: str) -> bool:
+    return not design.predictors[name].is_date and canvas.is_skewed(design.data[name])
 
 
 def _places(
@@ -77,6 +83,8 @@ def _places(
     if name in design.levels:
         return held | given | {name: list(design.levels[name][:_MOST_LEVELS])}
     span = design.grid(name, count)[name].tolist()
+    if _is_skewed(design, name):
+        span = np.geomspace(span[0], span[-1], len(span)).tolist()
     two = usual_values(design, name)
     return held | given | {name: two.tolist() if len(two) == 2 else span}
 
@@ -113,7 +121,7 @@ def prediction(
         over and numbers sit at their mean.
     data : {"partial", "raw", "none"}
         Partial residuals are the data moved to where the other predictors sit. A response of 0
-        or 1 is always shown as it is.
+        or 1 is only jittered, away from the curves.
     {population}
     {part}
     {method}
@@ -169,6 +177,8 @@ def draw_curves(ax: Axes, curves: PlottedMeans, *, titled: bool = True) -> Axes:
         canvas.bands(ax, bands)
     if x.dtypes.iloc[0].kind == "M" and not curves.stepped:
         _date_ticks(ax)
+    if curves.skewed:
+        canvas.ratio_axis(ax)
     ax.set(xlabel=curves.x_label, ylabel=curves.y_label)
     if titled:
         first, *rest = caption(curves)

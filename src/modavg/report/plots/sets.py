@@ -136,7 +136,7 @@ def draw_coefficients(ax: Axes, found: Estimates, rows: list[int], units: Floats
     per = [] if units is None else ["per standard deviation (0/1 columns: per unit)"]
     marks = ["(i) depends on centring and reference levels"] * any(table["under_interaction"])
     words = [f"coefficient {phrases.scales(found.scale, table)}", *per, *marks]
-    ax.set_xlabel(canvas.lines(*words, width=46), fontsize="small")
+    ax.set_xlabel(canvas.lines(*words, width=50), fontsize="small")
     canvas.few_ticks(ax)
     left_out = _effects(found.table).sum() - len(rows)
     more = [f"{left_out:,} more are not shown"] * int(left_out > 0)
