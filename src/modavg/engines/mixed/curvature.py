@@ -51,7 +51,8 @@ def inverse_roots(hessians: Floats, free: Bools) -> tuple[Floats, Bools]:
     require_shapes((hessians, (m, size, size)))
     roots, sound = np.zeros((m, size, size)), np.ones(m, dtype=bool)
     work = np.empty(size * size), np.empty(size + 1, dtype=np.int64)
-    _invert(np.ascontiguousarray(hessians), np.ascontiguousarray(free), roots, sound, *work)
+    given = (np.require(own, requirements="CW") for own in (hessians, free))  # compiled once
+    _invert(*given, roots, sound, *work)
     return roots, sound
 
 

@@ -207,10 +207,10 @@ def _find_modes(
 
 
 @kernel
-def _determinant(pattern: EffectPattern, shared: FactorWork, w: LaplaceWork) -> None:
-    """Leave ln|M| with its small pivots eased, and the slopes of its half in θ and A.
+def _ease(pattern: EffectPattern, shared: FactorWork, w: LaplaceWork) -> None:
+    """Leave ln|M| with its small pivots eased, and set L's diagonal aside in `step`.
 
-    `differentiate` reads the slope in each pivot from L's diagonal, where that of ln d stands.
+    `differentiate` reads the slope in each pivot from that diagonal, where that of ln d stood.
     """
     lower, pivots = lanes_pointer(shared.lower), lanes_pointer(shared.pivots)
     q, starts, kept = len(pattern.prior), pointer(pattern.starts), lanes_pointer(w.step)
@@ -221,9 +221,6 @@ def _determinant(pattern: EffectPattern, shared: FactorWork, w: LaplaceWork) -> 
         eased += s * (0.5 * _BEND * s - 1.0)
         pivots[j], kept[j] = pivot, lower[starts[j]]
         lower[starts[j]] = (1.0 - _BEND * s) / pivot
-    sparse.differentiate(pattern, shared)
-    for j in range(q):
-        lower[starts[j]] = kept[j]
     lanes_pointer(w.spare)[1] = sparse.log_determinant(pivots, q) + eased
 
 
@@ -278,13 +275,12 @@ def _sum_slopes(rows: LaplaceRows, stride: int, w: LaplaceWork) -> None:
 
 
 @kernel
-def _lay_out(call: LaplaceCall, which: Ints, first: int, w: LaplaceWork) -> None:
-    """Give each lane its own response."""
-    gather(call.responses, which, first, w.eta)
-    data = lanes_pointer(w.data)
-    for i in range(len(call.data)):
-        data[3 * i] = lanes_pointer(w.eta)[i]
-        data[3 * i + 1], data[3 * i + 2] = call.data[i, 1], call.data[i, 2]
+def _lay_out(common: Floats, responses: Floats, lanes: Floats) -> None:
+    """The rows' data, with each lane's own response."""
+    data, given = lanes_pointer(lanes), pointer(common)
+    for i in range(len(common)):
+        data[3 * i] = lanes_pointer(responses)[i]
+        data[3 * i + 1], data[3 * i + 2] = given[3 * i + 1], given[3 * i + 2]
 
 
 @kernel
@@ -307,7 +303,8 @@ def laplace_losses(
         gather(betas, order, first, w.beta)
         gather(starts, sources, first, w.modes)
         if len(call.responses):
-            _lay_out(call, which, first, w)
+            gather(call.responses, which, first, w.eta)
+            _lay_out(call.data, w.eta, w.data)
         _predict(rows, w)
         if q:
             _find_modes(pattern, rows, call, shared, w)
@@ -316,7 +313,10 @@ def laplace_losses(
         spare[1] = -math.inf
         _collect(rows, call.stride, shared, w)
         _propose(pattern, shared, w)
-        _determinant(pattern, shared, w)
+        _ease(pattern, shared, w)
+        sparse.differentiate(pattern, shared)
+        for j in range(q):
+            lanes_pointer(shared.lower)[pointer(pattern.starts)[j]] = lanes_pointer(w.step)[j]
         _find_adjoint(pattern, rows, call.stride, shared, w)
         _sum_slopes(rows, call.stride, w)
         combine(pattern.loadings, 2, w.sums, w.modes, shared.slope)
