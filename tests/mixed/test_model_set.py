@@ -231,10 +231,16 @@ def test_without_a_global_model_an_observation_has_the_best_ones_spread(
     formulas = [f"{response} ~ x + (1 | site)", f"{response} ~ twice + (1 | year)"]
     alone, both = (ma.candidates(some, data, family=family) for some in (formulas[:1], formulas))
     asked = {"observation": True, "group": group}
-    expected, found = (
-        fit.predict(data[:4], method="revised", **asked) for fit in (alone, both)
-    )
+    expected, found = (fit.predict(data[:4], method="revised", **asked) for fit in (alone, both))
     pd.testing.assert_frame_equal(found, expected, rtol=1e-3)
     default = both.predict(data[:4], **asked)
     assert (default["lower"] <= expected["lower"]).all()
     assert (default["upper"] >= expected["upper"]).all()
+
+
+def test_the_note_on_a_boundary_names_its_cause():
+    data = {"y": np.tile([3, 4, 5, 4], 15), "g": np.repeat(np.arange(15), 4)}
+    grouped = ma.candidates(["y ~ 1 + (1 | g)"], data, family="poisson")
+    assert "(1 | g) has a variance of 0" in grouped.fitted.engine.about.notes[-1]
+    inflated = ma.candidates(["y ~ 1"], data, family="poisson", zero_inflation="~ 1")
+    assert "the zero part is at its limit" in inflated.fitted.engine.about.notes[-1]

@@ -1,12 +1,14 @@
 """The sparse algebra behind the pivot and the guard, against dense n × n matrices."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import linalg
 
 import modavg as ma
-from modavg.engines.mixed import grouping
+from modavg.engines.mixed import grouping, pivot
 from modavg.records.sandwich import Sandwich
 
 
@@ -88,3 +90,23 @@ def test_traces_from_fewer_colours_than_levels_hardly_move_a_limit(table, monkey
     exact = ma.all_subsets(formula, data).coefficients(method="global")
     gap = (ours["upper"] - exact["upper"]).abs() / exact["std_error"]
     assert 0 < gap.max() < 2e-3
+
+
+def test_few_degrees_of_freedom_are_raised_only_where_the_design_has_more():
+    def df(groups, formula, seed):
+        rng, g = (
+            np.random.default_rng(seed),
+            np.repeat(np.arange(groups), [3, 30, 4, 25, 3][:groups]),
+        )
+        data = {"g": g, "b": rng.normal(size=groups)[g], "y": rng.normal(size=len(g))}
+        few = ma.all_subsets(formula, data).fitted.engine.whole.few_groups
+        jacobian = np.array([[[0.0, 1, 0]]])
+        with patch.object(pivot, "_FEW_DF", 1):
+            plain = few.variance(jacobian)[1].item()
+        return plain, few.variance(jacobian)[1].item()
+
+    # Groups that are far apart leave their number less 2, and the floor is two thirds of that.
+    for groups, floor in [(5, 2.0), (3, 1.0)]:
+        plain, raised = np.transpose([df(groups, "y ~ b + (1 | g)", seed) for seed in range(12)])
+        assert plain.min() < 1.5
+        np.testing.assert_allclose(raised, np.maximum(plain, floor), rtol=0.01)

@@ -1,13 +1,18 @@
 """What a set of these models says of itself: for the summary, and for a paper's methods."""
 
+import numpy as np
+
 from modavg.arrays import Floats, Ints
 from modavg.engines.engine import About, is_overdispersed
+from modavg.engines.mixed.candidates import MixedCandidates
 from modavg.engines.mixed.fits import BOUNDARY, FAILED, SEPARATED
 from modavg.engines.mixed.global_model import GlobalModel
 from modavg.engines.mixed.specification import Specification
 
 REMARKS = {BOUNDARY: "on the boundary", SEPARATED: "separated", FAILED: "not converged"}
 _FEW_GROUPS = 30
+_NOTABLE_SHARE = 0.005  # of the weight
+_SINGULAR = 1e-8
 
 
 def _noun(specification: Specification) -> str:
@@ -39,13 +44,9 @@ def _methods(specification: Specification) -> list[str]:
         sentences.append(f"The likelihood was integrated over the random effects {how}.")
     for part, span in list(specification.design.parts.items())[1:]:
         names = [specification.design.column_names[j].partition(":")[2] for j in span]
-        what = "probability of an extra zero" if part == "zero" else part
-        if (
-            part == "zero"
-            and specification.likelihood.zeros
-            and specification.likelihood.zeros.truncates
-        ):
-            what = "probability of a zero"
+        what, zeros = part, specification.likelihood.zeros
+        if part == "zero" and zeros is not None:
+            what = f"probability of {'a' if zeros.truncates else 'an extra'} zero"
         link = specification.likelihood.part_link(part).name
         slopes = ", ".join(name for name in names if name != "Intercept")
         form = f"was linear in {slopes} on the {link} scale" if slopes else "was constant"
@@ -75,7 +76,7 @@ def _share(status: Ints, shares: Floats, wanted: int) -> str:
     return words if chosen.any() else ""
 
 
-def _notes(specification: Specification, whole: GlobalModel | None, boundary: str) -> list[str]:
+def _notes(specification: Specification, whole: GlobalModel | None) -> list[str]:
     likelihood, groups, notes = specification.likelihood, _groups(specification), []
     if groups:
         notes.append(
@@ -96,18 +97,34 @@ def _notes(specification: Specification, whole: GlobalModel | None, boundary: st
                 size = float(parameter.link.inverse(value)[0])
                 shown = f"{size:.3g}" if 1e-6 < size < 1e6 else "at its limit"
                 notes.append(f"The global model's {parameter.name} is {shown}.")
-    if boundary:
-        causes = ["a variance is 0 or a correlation is ±1"] * bool(groups)
-        causes += ["there are no extra zeros"] * ("zero" in likelihood.parts)
-        causes += ["there is no extra dispersion"] * (
-            "dispersion" in likelihood.parts and likelihood.family.discrete
-        )
-        notes.append(
-            f"In {boundary}, the fit is on a boundary: "
-            f"{', or '.join(causes) or 'a parameter is at its limit'}. "
-            "That is an ordinary fit, and its parameters all count in the criterion."
-        )
     return notes
+
+
+def _causes(specification: Specification, candidates: MixedCandidates, rank: int) -> list[str]:
+    """What puts this candidate on a boundary."""
+    likelihood, terms = specification.likelihood, specification.design.random_terms
+    covariances, causes = candidates.fits(np.array([rank])).covariances, []
+    for position in np.flatnonzero(candidates.holdings.of_one(rank).terms):
+        own, label = covariances[position][0], terms[position].label
+        if not (sd := np.sqrt(np.diag(own))).all():
+            causes.append(f"{label} has a variance of 0")
+        elif np.linalg.eigvalsh(own / np.outer(sd, sd))[0] < _SINGULAR:
+            causes.append(f"the effects of {label} are perfectly correlated")
+    return causes or [f"the {' or the '.join(likelihood.parts[1:])} part is at its limit"]
+
+
+def _boundary_note(
+    specification: Specification, candidates: MixedCandidates, shares: Floats
+) -> list[str]:
+    there = shares * (candidates.results.status == BOUNDARY)
+    if there.sum() < _NOTABLE_SHARE:
+        return []
+    causes = " and ".join(_causes(specification, candidates, int(there.argmax())))
+    return [
+        f"In {_share(candidates.results.status, shares, BOUNDARY)}, the fit is on a boundary: in "
+        f"the best of them, {causes}. That is an ordinary fit, and its parameters all count in the "
+        "criterion."
+    ]
 
 
 def _cautions(whole: GlobalModel | None, separated: str, failed: str) -> list[str]:
@@ -135,9 +152,12 @@ def _cautions(whole: GlobalModel | None, separated: str, failed: str) -> list[st
 
 
 def describe(
-    specification: Specification, whole: GlobalModel | None, status: Ints, shares: Floats
+    specification: Specification,
+    whole: GlobalModel | None,
+    candidates: MixedCandidates,
+    shares: Floats,
 ) -> About:
-    boundary, separated, failed = (_share(status, shares, s) for s in (BOUNDARY, SEPARATED, FAILED))
+    separated, failed = (_share(candidates.results.status, shares, s) for s in (SEPARATED, FAILED))
     return About(
         noun=_noun(specification),
         family=specification.likelihood.family.name,
@@ -146,6 +166,6 @@ def describe(
         normal_errors=specification.linear,
         pivot=_pivot(specification),
         methods=tuple(_methods(specification)),
-        notes=tuple(_notes(specification, whole, boundary)),
+        notes=(*_notes(specification, whole), *_boundary_note(specification, candidates, shares)),
         cautions=tuple(_cautions(whole, separated, failed)),
     )

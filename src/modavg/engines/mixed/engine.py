@@ -63,7 +63,7 @@ class MixedEngine(Engine):
     @cached_property
     def about(self) -> About:
         shares = special.softmax(np.maximum(self._log_weights, -1e300))
-        return describe(self.specification, self.whole, self.candidates.results.status, shares)
+        return describe(self.specification, self.whole, self.candidates, shares)
 
     @property
     def store(self) -> MixedCandidates:
