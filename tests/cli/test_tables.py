@@ -108,3 +108,10 @@ def test_the_kind_of_weights_can_be_given(run):
         fit = ma.all_subsets("incidents ~ type", data, weights_are=kind, **options)
         found = run(*given, "--weights-are", kind, "--json").json["coefficients"]
         assert [row["lower"] for row in found] == pytest.approx(list(fit.coefficients()["lower"]))
+
+
+def test_a_label_that_looks_missing_can_be_real(run):
+    Path("regions.csv").write_text("region,y\n" + "NA,1\nEU,4\nNA,2\nEU,6\n" * 3)
+    given = "fit", "regions.csv", "y ~ region", "--predict", "regions.csv", "--csv", "out"
+    assert run(*given, "--real", "NA", "--json").json["n_obs"] == 12
+    assert Path("out/predictions.csv").read_text().splitlines()[1].startswith("2,NA,1,1.5")

@@ -43,7 +43,7 @@ class InputFiles:
     encoding: str | None
     predict: str | None
     missing: Sequence[str]
-    real: Sequence[float]
+    real: Sequence[float | str]
     keep_summaries: bool
 
     def __post_init__(self) -> None:
@@ -77,7 +77,9 @@ class InputFiles:
                 # A row of means is a fine place to predict at.
                 frame = self._read(file, hints, None, keep_summaries=True)
                 file.seek(0)
-                written = read_file(file, None, hints, self.decimal, self.encoding, verbatim=True)
+                written = read_file(
+                    file, None, hints, self.decimal, self.encoding, real=self.real, verbatim=True
+                )
         except ModavgError as error:
             raise ModavgError(f"--predict: {error.cause}", error.remedy) from error
         present = set(map(fold, frame.columns))

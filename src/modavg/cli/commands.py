@@ -186,9 +186,10 @@ def fit(
         },
     )
     shown = {"method": method, "level": level, "average": average, "audit": audit, "seed": seed}
+    vouched = list(map(words.number_or_name, real or ()))
     analysis.fit(
         analysis.InputFiles(
-            file, sheet, decimal, encoding, predict, missing or [], real or [], keep_summaries
+            file, sheet, decimal, encoding, predict, missing or [], vouched, keep_summaries
         ),
         models,
         targets,

@@ -44,8 +44,7 @@ Missing = Annotated[
     ),
 ]
 Real = Annotated[
-    list[float] | None,
-    _option("--real", "NUMBER", "A value like 999 that is not a code for missing. Repeatable."),
+    Texts, _option("--real", "VALUE", "A value like 999 or NA that is not missing. Repeatable.")
 ]
 KeepSummaries = Annotated[
     bool, _option("--keep-summaries", None, "Fit rows that look like totals or means.", False)

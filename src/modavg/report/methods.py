@@ -25,6 +25,10 @@ _REFERENCES = {
     "generalized linear mixed-effects models revisited and expanded. Journal of the Royal "
     "Society Interface, 14.",
 }
+_OVER = {
+    "grid": "with equal weight on the levels of the other factors, and other numbers at their mean",
+    "observed": "over the observed values of the other predictors",
+}
 _MOST_TERMS = 40
 
 
@@ -91,8 +95,8 @@ def _fitting(found: Findings) -> Iterator[str]:
     if setting.constraint is not None:
         yield "The global model was the one without the constraint."
     elif setting.has_global:
-        formula = f", {setting.formula}," * (len(found.terms) <= _MOST_TERMS and setting.has_rows)
-        formula *= "~ ." not in formula
+        is_written_out = setting.has_rows and "~ ." not in setting.formula
+        formula = f", {setting.formula}," * (is_written_out and len(found.terms) <= _MOST_TERMS)
         yield f"The global model{formula} held all the terms."
     else:
         yield "There was no fit of a global model, with all the terms."
@@ -133,11 +137,7 @@ def _quantities(found: Findings) -> Iterator[str]:
         yield f"Transformed back, an estimated mean is the {setting.centre} of {setting.predicted}."
     ways: dict[str, list[str]] = {}
     for margin in margins:
-        how = (
-            "with equal weight on the levels of the other factors, and other numbers at their mean"
-        )
-        if margin.table.attrs["over"] == "observed":
-            how = "over the observed values of the other predictors"
+        how = _OVER[margin.table.attrs["over"]]
         how += " unless stated" * any(each.request.options["at"] for each in margins)
         how += phrases.groups(setting, margin.table.attrs)
         ways.setdefault(how, []).append(margin.request.name)

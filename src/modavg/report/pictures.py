@@ -74,10 +74,8 @@ def _curves(fit: Analysis, found: Findings, slopes: MarginalEstimates, name: str
         "by": [each for each in slopes.groups if each != variable],
         **{option: given[option] for option in ("at", "over", "population", "part")},
     }
-    procedure, data = (
-        choose(fit, found.options),
-        "raw" if given["over"] == "observed" else "partial",
-    )
+    procedure = choose(fit, found.options)
+    data = "raw" if given["over"] == "observed" else "partial"
     shown = curves.PlottedMeans.of(
         fit, procedure, variable, options, count=_CURVE_POINTS, data=data
     )
@@ -155,6 +153,6 @@ def of_residuals(fit: Analysis) -> Iterator[Picture]:
     if engine.about.normal_errors:
         yield Picture(
             "quantiles",
-            lambda ax: checks.draw_quantiles(ax, means, scaled),
+            lambda ax: checks.draw_quantiles(ax, scaled),
             "Normal errors lie near the line. A bow is skewness; an S is heavy or light tails.",
         )

@@ -13,7 +13,7 @@ from modavg.records.moments import moments
 from modavg.report.plots import groups
 from modavg.report.requests import with_groups
 from modavg.targets import LinearTargets
-from modavg.targets.grids import Grid, read_values
+from modavg.targets.grids import Grid, observed_values
 from modavg.targets.named_margins import read_at
 
 _FAR = 700.0  # a linear predictor at which any mean is at the end of its range
@@ -33,12 +33,9 @@ class Points:
 
 def _cells(design: Design, name: str, rows: Ints, shown: Floats | None) -> Floats:
     """Factors as positions among their levels. A number that makes groups joins the nearest."""
-    values = design.data[name][rows]
-    if name in design.levels:
-        codes, found = pd.factorize(values)
-        return np.asarray(read_values(design, name, list(found))[codes])
-    if shown is None:
-        return np.asarray(values, dtype=float)
+    values = observed_values(design, name)[rows]
+    if name in design.levels or shown is None:
+        return np.asarray(values)
     return np.asarray(shown[np.abs(values[:, None] - shown).argmin(axis=1)])
 
 
@@ -83,7 +80,7 @@ def points(
     partial &= bool(others) and not yes_or_no and engine.about.shared_link
     y = _partial(fit, grid, rows) if partial else design.observed[1][rows]
     words = "partial residuals" if partial else "data"
-    if yes_or_no and engine.link is not None and engine.link.bounded:
+    if yes_or_no:
         y = y + (2 * y - 1) * np.random.default_rng(0).uniform(0, _JITTER, len(y))
         words += ", jittered"
     if len(rows) < (n := len(design.response)):

@@ -165,7 +165,7 @@ def bars(
             zorder=1.5,
         )
     if is_open.any():
-        ax.margins(**{"y" if upright else "x": _ROOM_FOR_ARROWS})  # type: ignore[call-overload]
+        (ax.set_ymargin if upright else ax.set_xmargin)(_ROOM_FOR_ARROWS)
 
 
 def forest(ax: Axes, table: pd.DataFrame, null: float) -> None:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _points(ax: Axes, x: Floats, y: Floats, n: int, what: str) -> None:
-    words = what if len(x) == n else f"{what}: {len(x):,} of {n:,}, with the extremes"
+def _points(ax: Axes, x: Floats, y: Floats, n: int) -> None:
+    words = "rows" if len(x) == n else f"rows: {len(x):,} of {n:,}, with the extremes"
     groups.scatter(ax, x, y, marker="o", color=GREY, label=words)
 
 
@@ -43,14 +43,14 @@ def residuals(fit: Analysis, *, against: str = "fitted", ax: Axes | None = None)
     if against not in ("fitted", "normal"):
         raise unknown("plot of residuals against", against, ["fitted", "normal"])
     means, scaled = fit.fitted.engine.residuals(fit.design)
-    draw = draw_quantiles if against == "normal" else draw_residuals
-    return draw(new_axes(ax), means, scaled)
+    ax = new_axes(ax)
+    return draw_quantiles(ax, scaled) if against == "normal" else draw_residuals(ax, means, scaled)
 
 
 def draw_residuals(ax: Axes, means: Floats, scaled: Floats) -> Axes:
     rows = groups.sample(scaled)
     ax.axhline(0, color="black", linewidth=0.8)
-    _points(ax, means[rows], scaled[rows], len(scaled), "rows")
+    _points(ax, means[rows], scaled[rows], len(scaled))
     bins = np.array_split(np.argsort(means), int(np.clip(len(means) // 10, 1, 12)))
     if len(bins) > 2:
         x, y = ([values[own].mean() for own in bins] for values in (means, scaled))
@@ -65,11 +65,11 @@ def draw_residuals(ax: Axes, means: Floats, scaled: Floats) -> Axes:
     return ax
 
 
-def draw_quantiles(ax: Axes, means: Floats, scaled: Floats) -> Axes:
+def draw_quantiles(ax: Axes, scaled: Floats) -> Axes:
     ordered, n = np.sort(scaled), len(scaled)
     rows = groups.sample(ordered)
     ax.axline((0, 0), slope=float(scaled.std()), label="normal errors", **line_style(1))
-    _points(ax, special.ndtri((rows + 0.5) / n), ordered[rows], n, "rows")
+    _points(ax, special.ndtri((rows + 0.5) / n), ordered[rows], n)
     ax.set(xlabel="normal quantile", ylabel="scaled residual")
     canvas.title(ax, "Residuals of the global model")
     canvas.legend_below(ax)
