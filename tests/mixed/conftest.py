@@ -25,6 +25,8 @@ def _table(name):
 def _fitted(name):
     case = CASES[name]
     options = {key: case[key] for key in ("family", "link", "weights", "keep")}
+    if case["weights"] and case["family"] == "poisson":
+        options["weights_are"] = "counts"
     return case, ma.all_subsets(case["formula"], _table(case["data"]), **options)
 
 
