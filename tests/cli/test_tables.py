@@ -115,3 +115,13 @@ def test_a_label_that_looks_missing_can_be_real(run):
     given = "fit", "regions.csv", "y ~ region", "--predict", "regions.csv", "--csv", "out"
     assert run(*given, "--real", "NA", "--json").json["n_obs"] == 12
     assert Path("out/predictions.csv").read_text().splitlines()[1].startswith("2,NA,1,1.5")
+
+
+def test_a_new_observation_takes_its_own_weight(run):
+    given = "fit", "cement.csv", "y ~ x1", "--weights", "x3", "--predict", "cement.csv"
+    assert "--new-weights" in run(*given, "--observation").err
+    found = run(*given, "--observation", "--new-weights", "x3", "--json").json["predictions"]
+    data = ma.datasets.load("cement")
+    fit = ma.all_subsets("y ~ x1", data, weights="x3")
+    expected = fit.predict(data, observation=True, weights="x3")["upper"]
+    assert [row["upper"] for row in found] == pytest.approx(list(expected))

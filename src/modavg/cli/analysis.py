@@ -192,8 +192,9 @@ def fit(
         )
     predicted = {name: value for name, value in targets.prediction.items() if value}
     if predicted and inputs.predict is None:
+        option = next(iter(predicted)).replace("weights", "new-weights")
         raise ModavgError(
-            f"--{next(iter(predicted))} is for predictions, and there are no rows to predict at.",
+            f"--{option} is for predictions, and there are no rows to predict at.",
             "Give them with --predict FILE.",
         )
     tables = targets.requests()

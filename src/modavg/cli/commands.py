@@ -137,6 +137,7 @@ def fit(
     predict: o.Predict = None,
     observation: o.Observation = False,
     trials: o.Trials = None,
+    new_weights: o.NewWeights = None,
     group: o.Group = None,
     population: o.Population = False,
     part: o.Part = None,
@@ -180,6 +181,7 @@ def fit(
         prediction={
             "observation": observation,
             "trials": trials and words.number_or_name(trials),
+            "weights": new_weights and words.number_or_name(new_weights),
             "group": words.names(group),
             "population": population,
             "part": part,

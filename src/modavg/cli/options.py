@@ -163,6 +163,9 @@ Observation = Annotated[
 Trials = Annotated[
     str | None, _option("--trials", "N|COLUMN", "With --observation: a binomial's trials.")
 ]
+NewWeights = Annotated[
+    str | None, _option("--new-weights", "W|COLUMN", "With --observation: its prior weight.")
+]
 Group = Annotated[Texts, _option("--group", "NAME", "In the rows' own groups. Repeatable.")]
 Population = Annotated[bool, _option("--population", None, "The mean over all groups.", False)]
 Part = Annotated[str | None, _option("--part", "PART", "One part alone: mean, zero or dispersion.")]

@@ -5,7 +5,7 @@ import shlex
 
 _OPTIONS = (
     "average|criterion|dispersion|exclude|family|hurdle|link|max_correlation|max_terms|method|"
-    "min_terms|observation|partial_sd|standardise|weights_are|weights|zero_inflation"
+    "min_terms|observation|partial_sd|standardise|trials|weights_are|weights|zero_inflation"
 )
 # What users wrote is in single quotes, and stays as it is.
 _CODE = re.compile(
@@ -16,6 +16,7 @@ _WORDS = {
     'at={"x": [1, 2]}': "at:x=1,2",
     "with at=.": "with at:NAME=VALUES.",
     ", or None for all": "",
+    "new rows, with weights=": "new rows, with --new-weights",
     'scale="link"': "scale=link",
     'scale="response"': "scale=response",
     'over="grid"': "over=grid",
