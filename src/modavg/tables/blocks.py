@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from modavg.errors import ModavgError
-from modavg.tables.cells import MISSING_NUMBER
+from modavg.tables.cells import MISSING_NUMBER, plain_pattern
 from modavg.tables.dialect import Dialect
 from modavg.tables.header import FileRow
 from modavg.tables.layout import CellGrid, TableLayout, grid_of
@@ -135,8 +135,7 @@ class BlockParser:
         count = len(block.splitlines()) - sum("".join(row.cells).count("\n") for row in rows)
         grid = grid_of(rows, self.layout, previous)
         columns = list(grid.columns)
-        point = f"[{self.point}]"
-        number = f"^-?(?:[0-9]+{point}?|[0-9]*{point}[0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?$"
+        number = plain_pattern(self.point)
         for j in sorted(self.plain):
             cells = pc.if_else(among(columns[j], MISSING_NUMBER), None, columns[j])
             if pc.all(pc.match_substring_regex(cells, number), min_count=0).as_py():

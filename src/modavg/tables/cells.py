@@ -30,6 +30,11 @@ def number_pattern(mark: str) -> str:
     return f"^[-+{MINUSES}]?(?:{digits}(?:[eE][-+{MINUSES}]?[0-9]{{1,3}})?|(?i:inf|infinity))$"
 
 
+def plain_pattern(mark: str) -> str:
+    """A number with no grouping and no sign but a hyphen."""
+    return f"^-?(?:[0-9]+[{mark}]?|[0-9]*[{mark}][0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?$"
+
+
 ANY_NUMBER = f"^\\x00|{number_pattern('.')}|{number_pattern(',')}"
 _ANY_NUMBER = re.compile(ANY_NUMBER)
 

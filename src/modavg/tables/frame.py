@@ -14,7 +14,7 @@ from modavg.tables.cells import MISSING, MISSING_NUMBER, NATIVE
 from modavg.tables.dates import as_dates
 from modavg.tables.header import column_names
 from modavg.tables.layout import CellGrid
-from modavg.tables.numerals import Notation, among, decimal_mark, respell
+from modavg.tables.numerals import Notation, TextColumn, among, decimal_mark, respell
 
 # The key in `attrs` that marks a first column as the row names that R or pandas wrote.
 ROW_NAMES = "row_names"
@@ -33,8 +33,7 @@ def to_frame(
     names, mark = column_names(grid.names), decimal_mark(grid.text.values(), notation) or "."
     typed: dict[int, Any] = dict(enumerate(grid.columns))
     for j, text in grid.text.items():
-        numerals = text.numerals
-        distinct = _labels(text.distinct, real) if numerals is None else _numbers(numerals, mark)
+        distinct = _labels(text.distinct, real) if text.numerals is None else _numbers(text, mark)
         typed[j] = distinct.take(text.codes)
     unnamed = [j for j, given in enumerate(grid.names) if not given]
     frame = _trimmed(typed, grid.rows, unnamed)
@@ -53,12 +52,13 @@ def to_frame(
     return frame
 
 
-def _numbers(cells: pa.ChunkedArray, mark: str) -> Any:
+def _numbers(text: TextColumn, mark: str) -> Any:
     """Floats; or text, where stray words are among the numbers or identifiers would merge."""
-    plain, complete = respell(cells, mark)
+    as_it_is = text.is_plain and mark == "."
+    plain, complete = (text.numerals, True) if as_it_is else respell(text.numerals, mark)
     if complete:
         numbers = plain.cast(pa.float64())
-        if not may_be_identifiers(plain) or pc.count_distinct(numbers) == pc.count_distinct(plain):
+        if pc.count_distinct(numbers) == pc.count_distinct(plain) or not may_be_identifiers(plain):
             return numbers.to_numpy()
     return plain.to_pandas().array
 

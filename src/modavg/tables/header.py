@@ -20,7 +20,7 @@ class FileRow(NamedTuple):
 
     @property
     def filled(self) -> list[str]:
-        return [text for cell in self.cells if (text := cell.strip())]
+        return list(filter(None, map(str.strip, self.cells)))
 
     @property
     def has_number(self) -> bool:

@@ -1,6 +1,6 @@
 """A file's decimal mark, and its numbers in plain spelling."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from modavg.errors import ModavgError
-from modavg.tables.cells import ANY_NUMBER, MINUSES, MISSING_NUMBER, NATIVE, SPACERS, number_pattern
+from modavg.tables.cells import (
+    ANY_NUMBER,
+    MINUSES,
+    MISSING_NUMBER,
+    NATIVE,
+    SPACERS,
+    number_pattern,
+    plain_pattern,
+)
 
 _REMEDY = "Say which is the decimal mark: decimal=',' or '.' in Python, or --decimal."
 _FIRST_CELLS = 50  # distinct ones, among which a column of numbers shows one
@@ -40,10 +48,20 @@ class TextColumn:
         self._name, self._rows = name, rows
 
     @cached_property
+    def _known(self) -> pa.ChunkedArray:
+        return pc.if_else(among(self.distinct, MISSING_NUMBER), None, self.distinct)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it has numbers, all as Python writes them. Then one short pattern is enough."""
+        return bool(pc.all(pc.match_substring_regex(self._known, plain_pattern("."))).as_py())
+
+    @cached_property
     def numerals(self) -> pa.ChunkedArray | None:
         """`distinct` with missing values as nulls, if at least half of the rest are numbers."""
-        cells = pc.if_else(among(self.distinct, MISSING_NUMBER), None, self.distinct)
-        cells = _without_sign(cells)
+        if self.is_plain:
+            return self._known
+        cells = _without_sign(self._known)
         # Values under a detection limit can outnumber the measured ones.
         numeric = pc.match_substring_regex(cells, f"{ANY_NUMBER}|^[<>≤≥] ?[0-9.,]+$")
         votes = pc.if_else(numeric, 1, -1).fill_null(0).to_numpy()
@@ -64,7 +82,7 @@ def decimal_mark(columns: Iterable[TextColumn], notation: Notation) -> str | Non
     proof: dict[str, str] = {}
     doubt = None
     for column in columns:
-        if (cells := column.numerals) is None:
+        if (cells := column.numerals) is None or (column.is_plain and _says_nothing(cells, proof)):
             continue
         point, comma = _fits(cells, "."), _fits(cells, ",")
         for mark, only in (".", pc.and_not(point, comma)), (",", pc.and_not(comma, point)):
@@ -80,6 +98,10 @@ def decimal_mark(columns: Iterable[TextColumn], notation: Notation) -> str | Non
     if doubt and not proof:
         raise ModavgError(f"The mark in {doubt} could be for decimals or for thousands.", _REMEDY)
     return next(iter(proof), None)
+
+
+def _says_nothing(plain: pa.ChunkedArray, proof: Mapping[str, str]) -> bool:
+    return "." in proof or not pc.any(pc.match_substring(plain, ".")).as_py()
 
 
 def respell(cells: pa.ChunkedArray, mark: str) -> tuple[pa.ChunkedArray, bool]:
