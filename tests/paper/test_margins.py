@@ -311,3 +311,10 @@ def test_observed_means_are_those_of_the_rows_given_each_level(formula):
     wanted = [refit.predict(cars.assign(gear=gear)).mean() for gear in (3, 4, 5)]
     table = ma.all_subsets(formula, cars).means("gear", over="observed", method="global")
     assert_allclose(table["estimate"], wanted, rtol=1e-10)
+
+
+def test_a_boolean_is_shown_as_one():
+    cars = ma.datasets.load("mtcars").assign(manual=lambda d: d.am == 1)
+    fit = ma.all_subsets("mpg ~ manual + wt", cars)
+    assert list(map(str, fit.means("manual")["manual"])) == ["False", "True"]
+    assert list(map(str, fit.contrasts("manual", baseline=True)["level"])) == ["False"]

@@ -251,7 +251,7 @@ def _levels(
 
 def _variable(name: str, column: Column, levels: Mapping[str, tuple[str, ...]]) -> Variable:
     if isinstance(column, Numbers):
-        return Variable(name, is_date=column.is_date)
+        return Variable(name, is_date=column.is_date, is_boolean=column.is_boolean)
     return Variable(name, levels[name])
 
 

@@ -26,6 +26,7 @@ class Variable:
     name: str
     spellings: tuple[str, ...] = ()
     is_date: bool = False
+    is_boolean: bool = False
 
     def conform(self, column: Column, row: Callable[[int], str]) -> Column:
         """A new column as the kind of column that was fitted."""

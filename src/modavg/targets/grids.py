@@ -303,6 +303,8 @@ class Grid:
             return np.asarray(np.array(levels, dtype=object)[values])
         if self.design.predictors[name].is_date:
             return np.asarray(pd.to_datetime(values, unit="D").round("s"), dtype="datetime64[s]")
+        if self.design.predictors[name].is_boolean and np.isin(values, (0, 1)).all():
+            return values.astype(bool)
         whole = (values == values.round()).all() and np.abs(values).max() < 2**53
         return values.astype(np.int64) if whole else values
 
