@@ -165,6 +165,24 @@ def test_the_order_of_many_rows_moves_no_limit(kind):
     np.testing.assert_allclose(tables[1:], [tables[0]] * 2, rtol=1e-8, atol=1e-11)
 
 
+@pytest.mark.parametrize("kind", ["distinct", "counts", "kept apart"])
+def test_the_units_and_origin_of_many_rows_move_no_prediction(kind):
+    data, options = many_rows(kind)
+    moved = data.assign(a=3 * data["a"] - 5, b=data["b"] + 40)
+    tables = [ma.all_subsets("y ~ a + b", d, **options).predict(d[:40]) for d in (data, moved)]
+    np.testing.assert_allclose(*tables, rtol=1e-7, atol=1e-9)
+
+
+def test_the_order_of_a_balanced_experiment_moves_no_limit():
+    rng, n = np.random.default_rng(0), np.arange(6000)
+    data = pd.DataFrame({"f": (n % 5).astype(str), "dose": n // 5 % 4})
+    data = data.assign(f="level " + data["f"], y=rng.normal(size=6000) * (1 + 0.08 * (n % 5 == 2)))
+    fits = (ma.all_subsets("y ~ .", rows) for rows in (data, data.sample(frac=1, random_state=0)))
+    first, second = (fit.predict(data[:20]) for fit in fits)
+    assert first.attrs["widened"]
+    np.testing.assert_allclose(first, second, rtol=1e-8, atol=1e-11)
+
+
 def test_the_order_of_many_groups_moves_no_df():
     rng, n = np.random.default_rng(0), 15_000
     x, units = np.c_[np.ones(n), rng.lognormal(size=(n, 2))], rng.integers(6000, size=n)

@@ -16,7 +16,7 @@ from modavg.records.estimates import product
 from modavg.records.fit_tests import against_rivals, against_span, unit_fit
 from modavg.records.pivot import FitTest, Pivot
 from modavg.records.records import Records
-from modavg.records.representatives import generic_direction, representatives
+from modavg.records.representatives import representatives, unrelated
 from modavg.records.sandwich import RobustErrors, Sandwich
 from modavg.targets import LinearTargets, Targets
 
@@ -79,7 +79,7 @@ class Guarding:
         fit, sampled = fit or unit_fit(len(targets)), self.sampling_weights
         if not (procedure.guarded or sampled) or not self.has_rows:
             return pivot
-        vectors = self.vectors(targets)
+        vectors = self._vectors(targets)
         found = self.global_errors(vectors)
         if sampled and found:
             pivot = guard.sandwich_pivot(fit, found.pop(0))
@@ -104,7 +104,7 @@ class Guarding:
             return self.engine.sandwiches
         return tuple(filter(None, [self._sandwich_of(int(self.leaders[0]))]))
 
-    def vectors(self, targets: Targets) -> Floats:
+    def _vectors(self, targets: Targets) -> Floats:
         """The targets' slopes in the coefficients, at the global fit or else at the best one."""
         engine, width = self.engine, len(self.design.column_names)
         if engine.quadratic is not None:
@@ -125,10 +125,7 @@ class Guarding:
         """Those of each of `probed_columns`, and then of some means."""
         if not self.has_rows:
             return []
-        count = len(self.probed_columns)
-        means = self._probed_means(
-            int((self.probed_columns < self.design.parts["mean"].stop).sum())
-        )
+        count, means = len(self.probed_columns), self._probed_means()
         return [
             each.errors(np.concatenate([each.root[:, :count], each.whitened(means)], axis=1))
             for each in self.sandwiches
@@ -141,9 +138,10 @@ class Guarding:
             return np.flatnonzero(self._held(self.leaders[:1])[0])
         return np.arange(len(self.design.column_names))
 
-    def _probed_means(self, width: int) -> Floats:
+    def _probed_means(self) -> Floats:
         """They are at the centre of the data, and where each column is one standard deviation
         from it and the others follow. A variance that moves with a column shows there."""
+        width = int((self.probed_columns < self.design.parts["mean"].stop).sum())
         columns = self.sandwiches[0].columns[:, :width]
         axes = _of_unit_length(columns[:, :: width // _COLUMNS_TRIED + 1])
         if self.design.intercept:
@@ -201,9 +199,7 @@ class Guarding:
 
     @cached_property
     def _pivot_slack(self) -> float:
-        if self.engine.quadratic is None:
-            return 1.0
-        if not len(self._optional):
+        if self.engine.quadratic is None or not len(self._optional):
             return 1.0
         targets = LinearTargets.of(self._optional)
         records = self.engine.records(targets)
@@ -231,10 +227,11 @@ def _of_unit_length(columns: Floats) -> Floats:
 
 
 def _some_rows(design: Design) -> Floats:
-    """About their mean. Which they are does not depend on their order."""
+    """About their mean. Which they are does not depend on their order, units or origins."""
     rows = design.matrix
     if len(rows) > _ROWS_TRIED:
-        keys = generic_direction(rows)
+        spans = np.ptp(rows, axis=0)
+        keys = np.einsum("ij,j->i", rows, unrelated(len(spans)) / np.where(spans, spans, np.inf))
         places = (keys - keys.min()) / (np.ptp(keys) or 1)
         rows = rows[representatives(places, np.ones(len(rows)), _ROWS_TRIED)[0]]
     return np.asarray(rows - rows.mean(axis=0) * design.intercept)

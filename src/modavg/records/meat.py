@@ -7,7 +7,7 @@ say nothing, and are left out of every sum.
 
 import math
 from contextvars import Context
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from modavg.numerics.shapes import require_shapes
 from modavg.numerics.tiles import scratch
 from modavg.records.estimates import WIDE, product
 from modavg.records.pivot import WorkingFit
-from modavg.records.representatives import generic_direction
+from modavg.records.representatives import place_of, tie_breaker
 
 ALONE = 1 - 1e-7  # a leverage above this is 1: the row fits itself
 POWERS = 0, 1, 2, 4, 6  # of the sizes
@@ -60,6 +60,10 @@ class UnitSums(NamedTuple):
     alone: Floats  # the q with leverage 1
 
 
+# Whether sizes are fitted, their level and least, and one over the typical residual and leverage.
+_Settings: TypeAlias = tuple[bool, float, float, float, float]
+
+
 @inline
 def _four(data: Pointer, at: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """A block of one column. Its four chains of sums run side by side."""
@@ -73,17 +77,17 @@ def _narrow(
     response: Floats,
     span: tuple[int, int, int],
     factors: Floats,
-    sizing: tuple[bool, float, float, float],
+    settings: _Settings,
     work: Floats,
     by_row: Floats,
     sums: Floats,
 ) -> None:
     """Rows `start` to `stop` go to `by_row` from `first` on. `sums` are by lane.
 
-    `factors` has the root, and then rows for the fit and for the key.
+    `factors` has the root, and then rows for the fit and for the tie-breaker.
     """
     (p, n), rank, (start, stop, first) = columns.shape, len(factors) - 2, span
-    fitted, level, least, unit = sizing
+    fitted, level, least, unit, per_leverage = settings
     x, f, q, out, total = (
         pointer(columns),
         pointer(factors),
@@ -91,7 +95,7 @@ def _narrow(
         pointer(by_row),
         pointer(sums),
     )
-    extra = rank * _ROWS  # rows of `work` for the fit and the key, and then for s, 1 and s²
+    extra = rank * _ROWS  # rows of `work` for the fit and the tie, and later for s, 1 and s²
     count = size = second = fourth = sixth = 0.0
     for block in range(start, stop, _ROWS):
         for j in range(rank + 2):
@@ -104,15 +108,12 @@ def _narrow(
             store(q, j * _ROWS + 2 * WIDTH, c)
             store(q, j * _ROWS + 3 * WIDTH, d)
         for i in range(0, _ROWS, WIDTH):
-            line, key, h = (
-                load(q, extra + i),
-                abs(load(q, extra + _ROWS + i)),
-                load(q, i) * load(q, i),
-            )
+            line, h = load(q, extra + i), load(q, i) * load(q, i)
             for j in range(1, rank):
                 h += load(q, j * _ROWS + i) * load(q, j * _ROWS + i)
             store(out, first + block - start + i, h)
-            store(out, by_row.shape[1] + first + block - start + i, key / (1.0 + key))
+            place = place_of(h * per_leverage, load(q, extra + _ROWS + i))
+            store(out, by_row.shape[1] + first + block - start + i, place)
             if fitted:
                 s = max(level + line, least)
             else:
@@ -149,11 +150,11 @@ class _Pass(NamedTuple):
     columns: Floats
     response: Floats
     factors: Floats
-    sizing: tuple[bool, float, float, float]
+    settings: _Settings
     by_row: Floats  # the leverages and the places, which the tasks fill in
 
     def narrow(self, start: int, stop: int) -> Floats:
-        columns, response, factors, sizing, by_row = self
+        columns, response, factors, settings, by_row = self
         rank, count, span = len(factors) - 2, stop - start, (start, stop, start)
         if count % _ROWS:  # rows of zeros fill the last block
             both = np.zeros((len(columns) + 1, _in_blocks(count)))
@@ -162,18 +163,16 @@ class _Pass(NamedTuple):
         sums = scratch("meat", (rank + 2) * rank + len(POWERS), WIDTH)
         sums[:] = 0
         _narrow(
-            columns, response, span, factors, sizing, scratch("q", rank + 3, _ROWS), by_row, sums
+            columns, response, span, factors, settings, scratch("q", rank + 3, _ROWS), by_row, sums
         )
         return np.asarray(sums.sum(axis=1))
 
     def wide(self, start: int, stop: int) -> Floats:
-        (fitted, level, least, unit), values = (
-            self.sizing,
-            self.factors @ self.columns[:, start:stop],
-        )
-        q, line, key = values[:-2], values[-2], np.abs(values[-1])
+        fitted, level, least, unit, per_leverage = self.settings
+        values = self.factors @ self.columns[:, start:stop]
+        q, line = values[:-2], values[-2]
         h = np.einsum("ji,ji->i", q, q)
-        self.by_row[:, start:stop] = h, key / (1 + key)
+        self.by_row[:, start:stop] = h, place_of(h * per_leverage, values[-1])
         live = (h > 0) & (h < ALONE)
         own = np.abs(self.response[start:stop] - line) * unit / np.sqrt(1 - h * live)
         s = live * (np.maximum(level + line, least) if fitted else own)
@@ -190,13 +189,13 @@ def by_rows(fit: WorkingFit, root: Floats, sizes: FittedSizes | None = None) -> 
     (n, p), rank = fit.matrix.shape, len(root)
     require_shapes((fit.residuals, (n,)), (root, (rank, p)))
     factors = np.zeros((rank + 2, p))
-    factors[:rank], factors[-1] = root, generic_direction(root) @ root * math.sqrt(n)
+    factors[:rank], factors[-1] = root, tie_breaker(root) @ root * math.sqrt(n)
     if sizes or fit.coefficients is not None:
         factors[rank] = sizes.slopes if sizes else fit.coefficients
     level, least = sizes[1:] if sizes else (0, 0)
-    sizing = sizes is not None, float(level), float(least), float(fit.dispersion) ** -0.5
-    data: Any = map(np.ascontiguousarray, (fit.matrix.T, fit.residuals), (float, float))
-    own = _Pass(*data, factors, sizing, np.empty((2, _in_blocks(n))))  # type: ignore[call-arg]
+    settings = sizes is not None, float(level), float(least), float(fit.dispersion**-0.5), n / rank
+    columns, response = (np.ascontiguousarray(a, float) for a in (fit.matrix.T, fit.residuals))
+    own = _Pass(columns, response, factors, settings, np.empty((2, _in_blocks(n))))
     if p > WIDE:
         parts = [own.wide(*ends) for ends in parallel.cut(0, n, 4096)]
     else:

@@ -5,6 +5,7 @@ along their running weight. Rows with the same key are alike, so it is all one w
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +15,29 @@ from modavg.numerics.lanes import pointer
 from modavg.numerics.shapes import require_shapes
 
 _MOST_CELLS = 2**17
+_TIE = 1e-9  # well above rounding, and well below the gaps between distinct leverages
 
 
-def generic_direction(columns: Floats) -> Floats:
-    """A unit vector that mixes these columns, each at unit length, in unrelated proportions."""
-    lengths = np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-300
-    mixed: Floats = np.einsum("ij,j->i", columns, np.sin(np.arange(1, len(lengths) + 1)) / lengths)
-    return mixed / (float(np.einsum("i,i->", mixed, mixed)) ** 0.5 or 1.0)
+def unrelated(count: int) -> Floats:
+    """Numbers in no rational proportion, so that different rows give different sums."""
+    return np.sin(np.arange(1.0, count + 1))
+
+
+def tie_breaker(root: Floats) -> Floats:
+    """A short vector, whose product with a row q = root·x tells apart rows of equal leverage."""
+    lengths = np.sqrt(np.einsum("ij,ij->j", root, root)) + 1e-300
+    mixed: Floats = np.einsum("ij,j->i", root, unrelated(len(lengths)) / lengths)
+    return mixed * (_TIE / (float(mixed @ mixed) ** 0.5 or 1.0))
+
+
+@inline
+def place_of(leverage: Any, tie: Any) -> Any:
+    """A key from 0 to 1. Leverage comes first, as it does not depend on how columns are coded.
+
+    Both are in units of their typical size.
+    """
+    key = leverage + abs(tie)
+    return key * key / (1.0 + key * key)
 
 
 @cache

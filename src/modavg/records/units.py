@@ -22,7 +22,7 @@ from modavg.numerics.tiles import tiled
 from modavg.records.estimates import product
 from modavg.records.meat import FittedSizes, RowSums, UnitSums, by_rows, quadratic_form
 from modavg.records.pivot import WorkingFit
-from modavg.records.representatives import generic_direction, representatives
+from modavg.records.representatives import place_of, representatives, tie_breaker
 
 # Past this many units, ν is found from the most influential and a sample of the rest. A unit adds
 # at most its squared leverage to Σ d², so that sets its chance to be chosen.
@@ -119,9 +119,10 @@ class Units:
         if len(ends) <= _MOST_UNITS:
             return cls(rows, h, ends, np.ones(len(ends)), gram)
         sizes = np.diff(ends, prepend=0)
-        c = np.einsum("ij,j->i", rows, generic_direction(root))
-        keys, totals = np.add.reduceat([c * c * len(ends), h], ends - sizes, axis=1)
-        chosen, counts = _chosen(keys / (1 + keys), totals, len(root))
+        c = np.einsum("ij,j->i", rows, tie_breaker(root))
+        ties, totals = np.add.reduceat([c * c, h], ends - sizes, axis=1)
+        places = place_of(totals / totals.mean(), np.sqrt(ties * len(ends)))
+        chosen, counts = _chosen(places, totals, len(root))
         own = np.cumsum(sizes[chosen])
         kept = np.arange(own[-1]) + np.repeat(ends[chosen] - own, sizes[chosen])
         return cls(rows[kept], h[kept], own, counts, gram)
