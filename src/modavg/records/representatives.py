@@ -27,7 +27,7 @@ def tie_breaker(root: Floats) -> Floats:
     """A short vector, whose product with a row q = root·x tells apart rows of equal leverage."""
     lengths = np.sqrt(np.einsum("ij,ij->j", root, root)) + 1e-300
     mixed: Floats = np.einsum("ij,j->i", root, unrelated(len(lengths)) / lengths)
-    return mixed * (_TIE / (float(mixed @ mixed) ** 0.5 or 1.0))
+    return mixed * (_TIE / (float(np.linalg.norm(mixed)) or 1.0))
 
 
 @inline
