@@ -111,6 +111,7 @@ class NestedPair:
 
     @property
     def criterion_name(self) -> str:
+        """The criterion as it is printed, such as "AIC"."""
         return self._models.weighting.name
 
     @documented

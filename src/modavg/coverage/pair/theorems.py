@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from modavg.coverage.pair.nested_pair import NestedPair, numbers
 from modavg.criteria import Criterion
+from modavg.docstrings import documented
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +33,7 @@ def _sizes(n: ArrayLike) -> list[Any]:
     return [int(size) if size % 1 == 0 else size for size in numbers("n", n).ravel().tolist()]
 
 
+@documented
 def bound_curve(
     pair: NestedPair,
     rho_max: ArrayLike | None = None,
@@ -42,6 +44,24 @@ def bound_curve(
     """The upper bound on the minimum coverage of an all-subsets interval, by |ρ|max.
 
     It is the minimum coverage of `pair` with each of these values in place of its own ρ.
+
+    Parameters
+    ----------
+    {pair}
+    rho_max : array_like, optional
+        By default, 41 values from 0 to 1.
+    {pair_method}
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns ``rho_max``, ``coverage`` and the ``gamma`` at which it lies.
+
+    Examples
+    --------
+    {two_models}
+    >>> bound_curve(pair, [0.7], method="mata")["coverage"].round(3).tolist()
+    [0.931]
     """
     values = numbers("rho_max", _RHO_MAX if rho_max is None else rho_max).ravel().tolist()
     rows = [
@@ -50,6 +70,7 @@ def bound_curve(
     return _table(rows, "rho_max coverage gamma")
 
 
+@documented
 def large_n_coverage(
     n: ArrayLike = _SIZES,
     *,
@@ -63,10 +84,29 @@ def large_n_coverage(
 ) -> pd.DataFrame:
     """Theorem 3: p is fixed and n grows. The theorem is about MATA with BIC.
 
-    (a) `min_coverage`, found at `gamma`, tends to 0.
-    (b) With a fixed non-zero coefficient, γ = effect·√n. Then `coverage_effect` tends to the level,
-        and `global_wins`, the chance that the global model's weight exceeds 1 − ε, tends to 1.
-    (c) With a zero coefficient, so do `coverage_null` and `submodel_wins`.
+    Parameters
+    ----------
+    n : array_like
+        The numbers of rows.
+    p, rho, criterion
+        As for `NestedPair`.
+    {pair_method}
+    effect : float, default 0.1
+        A fixed coefficient that is not 0 has γ = effect·√n.
+    epsilon : float, default 0.05
+        A model wins if its weight exceeds 1 − ε.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By ``n``: ``min_coverage``, which tends to 0, and its ``gamma``; at the fixed coefficient,
+        ``coverage_effect`` and the chance that ``global_wins``; and at a coefficient of 0,
+        ``coverage_null`` and the chance that ``submodel_wins``.
+
+    Examples
+    --------
+    >>> large_n_coverage([100], p=10, rho=0.9, method="mata")["min_coverage"].round(3).tolist()
+    [0.808]
     """
     template = NestedPair(m=3, p=p, rho=rho, criterion=criterion)
     rows = []
@@ -90,7 +130,24 @@ def large_p_weight(
 ) -> pd.DataFrame:
     """Theorem 4: m is fixed and n grows.
 
-    `probability` is the largest chance, over all γ, that the submodel's weight exceeds ε.
+    Parameters
+    ----------
+    n : array_like
+        The numbers of rows.
+    m, criterion
+        As for `NestedPair`.
+    epsilon : float, default 0.05
+        A weight.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By ``n``, the largest ``probability``, over all γ, that the submodel's weight exceeds ε.
+
+    Examples
+    --------
+    >>> large_p_weight([100], m=5)["probability"].round(2).tolist()
+    [0.51]
     """
     template = NestedPair(m=m, p=1, rho=0, criterion=criterion)
     rows = [(size, replace(template, p=size - m).weight_exceeds(epsilon)) for size in _sizes(n)]
