@@ -304,3 +304,12 @@ def test_dates_written_as_numbers():
         ma.all_subsets("y ~ day", data)
     for formula, day in (("y ~ as.numeric(day)", data.day), ("y ~ day", data.day + 20)):
         assert ma.all_subsets(formula, data.assign(day=day)).n_obs == 5
+
+
+def test_nines_beside_a_short_scale():
+    y = [1.0, 2, 4, 3, 7, 5, 8]
+    for answers in ([0, 1, 1, 0, 9, 9, 9], [1, 2, 3, np.nan, 9, 9, 9]):
+        with pytest.raises(ModavgError, match="has 9 in row 4 and 2 more"):
+            build_design("y ~ x", {"y": y, "x": answers})
+    for real in ([1, 3, 1, 3, 9, 9, 9], [0, 1, 2, 3, 9, 9, 9], [1, 2, 3, 4, 5, 9, 9]):
+        assert build_design("y ~ x", {"y": y, "x": real}).rows.n_used == 7

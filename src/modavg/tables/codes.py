@@ -30,6 +30,8 @@ def _is_usual(value: float) -> bool:
 
 def suspects(values: NDArray[Any], ends: tuple[float, float]) -> list[float]:
     """The usual codes that lie at an end of these values, too far out to be one of them."""
+    if ends[0] in (0, 1) and ends[1] == 9:
+        return [9.0] * _is_scale_with_nines(values)
     if not any(map(_is_usual, ends)):
         return []
     distinct = pd.unique(values).astype(np.float64)
@@ -55,6 +57,13 @@ def suspects(values: NDArray[Any], ends: tuple[float, float]) -> list[float]:
         if is_far:
             found.append(float(str(values.dtype.type(code))))
     return found
+
+
+def _is_scale_with_nines(values: NDArray[Any]) -> bool:
+    """Whether these are 0 and 1, or a scale from 1 to at most 5, and 9 three times or more."""
+    scale = sorted(value for value in pd.unique(values).tolist() if value < 9)
+    is_scale = scale == [0, 1] or (2 <= len(scale) <= 5 and scale == [*range(1, len(scale) + 1)])
+    return is_scale and int(np.count_nonzero(values == 9)) >= 3
 
 
 def listed(option: str, given: Codes) -> list[float | str]:

@@ -54,6 +54,7 @@ def to_frame(
 
 def _numbers(text: TextColumn, mark: str) -> Any:
     """Floats; or text, where stray words are among the numbers or identifiers would merge."""
+    assert text.numerals is not None
     as_it_is = text.is_plain and mark == "."
     plain, complete = (text.numerals, True) if as_it_is else respell(text.numerals, mark)
     if complete:

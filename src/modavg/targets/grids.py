@@ -266,7 +266,7 @@ class Grid:
             first = {name: values[:1] for name, values in self.background.items()}
             means[known] = self._means(known[:1], False)
             one_row = replace(self, background=first, shares=np.ones(1))
-            means[np.ix_(known, own)] = one_row._means(known, False)[:, own]
+            means[known[:, None], own] = one_row._means(known, False)[:, own]
         else:
             means[known] = self._means(known, per_step)
         return means[:, :-1], means[:, -1]

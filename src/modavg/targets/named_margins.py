@@ -76,8 +76,12 @@ class _Marginal(NamedTarget):
 
     def _call(self, function: str, *arguments: object, scale: str = "link") -> str:
         at = {n: list(v) if pd.api.types.is_list_like(v) else v for n, v in self.at.items()}  # type: ignore[call-overload]
-        options = [("at", at, {}), ("over", self.over, "grid"), ("scale", scale, "link")]
-        options += [("population", self.population, False)]
+        options = [
+            ("at", at, {}),
+            ("over", self.over, "grid"),
+            ("scale", scale, "link"),
+            ("population", self.population, False),
+        ]
         given = [f"{name}={literal(value)}" for name, value, usual in options if value != usual]
         return f"modavg.{function}({', '.join([*map(literal, arguments), *given])})"
 
