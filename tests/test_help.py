@@ -8,6 +8,7 @@ import pytest
 
 import modavg as ma
 from modavg.analysis.single import SingleModel
+from modavg.coverage import pair
 
 
 def public(owner, prefix):
@@ -21,7 +22,7 @@ def public(owner, prefix):
             yield from public(value, f"{name}.")
 
 
-CALLS = dict([*public(ma, ""), *public(SingleModel, "SingleModel.")])
+CALLS = dict([*public(ma, ""), *public(SingleModel, "SingleModel."), *public(pair, "pair.")])
 
 
 def test_the_calls_are_found():

@@ -60,6 +60,7 @@ def bound_curve(
     Examples
     --------
     {two_models}
+    >>> from modavg.coverage.pair import bound_curve
     >>> bound_curve(pair, [0.7], method="mata")["coverage"].round(3).tolist()
     [0.931]
     """
@@ -88,7 +89,7 @@ def large_n_coverage(
     ----------
     n : array_like
         The numbers of rows.
-    p, rho, criterion
+    p, rho, criterion : int, float and str
         As for `NestedPair`.
     {pair_method}
     effect : float, default 0.1
@@ -105,6 +106,7 @@ def large_n_coverage(
 
     Examples
     --------
+    >>> from modavg.coverage.pair import large_n_coverage
     >>> large_n_coverage([100], p=10, rho=0.9, method="mata")["min_coverage"].round(3).tolist()
     [0.808]
     """
@@ -134,7 +136,7 @@ def large_p_weight(
     ----------
     n : array_like
         The numbers of rows.
-    m, criterion
+    m, criterion : int and str
         As for `NestedPair`.
     epsilon : float, default 0.05
         A weight.
@@ -146,6 +148,7 @@ def large_p_weight(
 
     Examples
     --------
+    >>> from modavg.coverage.pair import large_p_weight
     >>> large_p_weight([100], m=5)["probability"].round(2).tolist()
     [0.51]
     """
