@@ -110,3 +110,18 @@ def test_few_degrees_of_freedom_are_raised_only_where_the_design_has_more():
         plain, raised = np.transpose([df(groups, "y ~ b + (1 | g)", seed) for seed in range(12)])
         assert plain.min() < 1.5
         np.testing.assert_allclose(raised, np.maximum(plain, floor), rtol=0.01)
+
+
+@pytest.mark.parametrize("random", ["(x | site)", "(1 | site/year)", "(1 | site) + (1 | apart)"])
+def test_quadratic_forms_from_shared_columns_equal_dense_ones(random, plots, monkeypatch):
+    """In the last, sites and years form two clusters, and some targets have an effect in each."""
+    data = plots.assign(apart=plots["year"] + 5 * (plots["site"] > "s4"))
+    model = ma.all_subsets(f"y ~ x + {random}", data).fitted.engine.whole.effects.working.model
+    layout, rng = model.layout, np.random.default_rng(0)
+    places, values = rng.integers(0, layout.size, (20, 3)), rng.normal(size=(1, 20, 3))
+    w = np.zeros((20, layout.size))
+    np.add.at(w, (np.arange(20)[:, None], places), values[0])
+    expected = np.diag(w @ model.precision(np.eye(layout.size)[None])[0] @ w.T)
+    monkeypatch.setattr(grouping, "_CELLS", layout.size)
+    found = layout.quadratic_forms(lambda each: model.precision(each)[:, None], places, values)
+    np.testing.assert_allclose(found[0, 0], expected)

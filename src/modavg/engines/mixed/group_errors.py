@@ -15,6 +15,7 @@ from modavg.engines.mixed.candidates import MixedCandidates
 from modavg.engines.mixed.fits import MixedFits
 from modavg.engines.mixed.groups import GroupMeans, MeansAtFits
 from modavg.engines.mixed.kenward_roger import KenwardRoger
+from modavg.engines.mixed.named_effects import with_effects
 from modavg.engines.mixed.pivot import FewGroups, degrees_of_freedom
 from modavg.engines.mixed.specification import Specification, parameters_of
 from modavg.numerics import parallel
@@ -78,7 +79,7 @@ class FittedEffects:
         """How far the modes fall as the mean's coefficients rise: (fits, effects, coefficients)."""
         (_, basis, triangle), model = self.specification.parts["mean"], self.working.model
         totals = model.totals(model.weights[:, :, None] * basis)
-        return np.asarray(model.scaled(model.spherical(totals)) @ triangle)
+        return np.asarray(model.conditional(totals) @ triangle)
 
     def expand(self, targets: Targets) -> Expansion:
         specification, means = self.specification, cast(GroupMeans, targets.innermost)
@@ -100,24 +101,11 @@ class FittedEffects:
 
     def further_variance(self, near: Expansion) -> Floats:
         """All but the parameters' share of the targets' variances: (fits, targets)."""
-        return _conditional_variance(self.working, near) + near.in_variances
-
-
-def _conditional_variance(working: KenwardRoger, near: Expansion) -> Floats:
-    """From each target's named effects, given the data and the parameters: (fits, targets)."""
-    places, slopes = near.places, near.in_effects
-    model, (needed, column) = working.model, np.unique(places, return_inverse=True)
-    count, size = len(model.weights), model.layout.size
-    variance = np.zeros((count, len(places)))
-    for first, last in parallel.cut(0, len(needed), max(_CELLS // (count * size), 1)):
-        units = np.zeros((count, size, last - first))
-        units[:, needed[first:last], np.arange(last - first)] = 1
-        covariance = model.scaled(model.spherical(units))
-        for k, own in enumerate(column.T):
-            here = np.flatnonzero((own >= first) & (own < last))
-            each = covariance[:, places[here], own[here, None] - first]
-            variance[:, here] += slopes[:, here, k] * (each * slopes[:, here]).sum(axis=2)
-    return variance
+        model = self.working.model
+        named = model.layout.quadratic_forms(
+            lambda effects: model.conditional(effects)[:, None], near.places, near.in_effects
+        )
+        return np.asarray(named[:, 0] + near.in_variances)
 
 
 @dataclass(frozen=True)
@@ -186,13 +174,9 @@ def _named_allowance(few: FewGroups, near: Expansion) -> tuple[Floats, Floats]:
     """What the named effects add to the adjusted variance, and the variance of its estimate."""
     specification, working = few.specification, few.adjustment
     span, _, triangle = specification.parts["mean"]
-    inverse, size, count = np.linalg.inv(triangle), specification.layout.size, len(near.places)
-    results = []
-    for i, j in parallel.cut(0, count, max(_CELLS // (size * len(working.directions)), 1)):
-        effects = np.zeros((1, size, j - i))
-        effects[0, near.places[i:j], np.arange(j - i)[:, None]] = near.in_effects[0, i:j]
-        results.append(working.with_effects((near.direct[0, i:j] @ inverse).T, effects))
-    adjusted, spread = (np.hstack(each) for each in zip(*results, strict=True))
+    inverse = np.linalg.inv(triangle)
+    vectors = (near.direct @ inverse).mT
+    adjusted, spread = with_effects(working, vectors, near.places, near.in_effects)
     whitened = near.jacobian[:, :, span] @ inverse @ working.whitener
     counted = (whitened @ working.covariance * whitened).sum(axis=2)
     return np.maximum(adjusted - counted, 0), spread

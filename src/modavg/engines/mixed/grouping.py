@@ -1,6 +1,6 @@
 """How a design's random effects are laid out in one vector, and how their groups nest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,8 +11,10 @@ from scipy.sparse.csgraph import connected_components
 
 from modavg.arrays import Floats, Ints
 from modavg.design import RandomTerm
+from modavg.numerics import parallel
 
 _MOST_COLOURS = 96
+_CELLS = 2**21
 
 
 def owners(inner: Ints, outer: Ints) -> Ints | None:
@@ -20,6 +22,13 @@ def owners(inner: Ints, outer: Ints) -> Ints | None:
     owner = np.zeros(inner.max() + 1, dtype=np.int64)
     owner[inner] = outer
     return owner if np.array_equal(owner[inner], outer) else None
+
+
+def _turns(labels: Ints) -> Ints:
+    """For each item, how many before it have its label."""
+    order, turns = np.argsort(labels, kind="stable"), np.empty(len(labels), dtype=np.int64)
+    turns[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return turns
 
 
 class TermLayout(NamedTuple):
@@ -106,6 +115,37 @@ class EffectLayout:
         return np.asarray(labels[self.places[:, 0]], dtype=np.int64)
 
     @cached_property
+    def _cluster_of_effect(self) -> Ints:
+        labels = np.zeros(self.size, dtype=np.int64)
+        labels[self.places] = self._clusters[:, None]
+        return labels
+
+    def quadratic_forms(
+        self, operator: Callable[[Floats], Floats], places: Ints, values: Floats, m: int = 1
+    ) -> Floats:
+        """w′Kw as (stack, m, targets), for m matrices K that join no two clusters.
+
+        Each w has `values` (stack, targets, k) at its `places`. The `operator` takes (stack,
+        effects, any) to (stack, m, effects, any). Effects in different clusters share a column.
+        """
+        (needed, index), count = np.unique(places, return_inverse=True), len(values)
+        turns, clusters = _turns(self._cluster_of_effect[needed]), self._cluster_of_effect[places]
+        forms, step = np.zeros((count, m, len(places))), _CELLS // (count * m * self.size) + 1
+        for first, last in parallel.cut(0, turns.max(initial=-1) + 1, step):
+            units, due = (
+                np.zeros((count, self.size, last - first)),
+                (turns >= first) & (turns < last),
+            )
+            units[:, needed[due], turns[due] - first] = 1
+            images = operator(units)
+            for k, own in enumerate(index.reshape(places.shape).T):
+                here = np.flatnonzero(due[own])
+                entries = images[:, :, places[here], turns[own[here], None] - first]
+                others = values[:, here] * (clusters[here] == clusters[here, k, None])
+                forms[:, :, here] += values[:, None, here, k] * (entries * others[:, None]).sum(3)
+        return forms
+
+    @cached_property
     def probes(self) -> tuple[Floats, ...]:
         """By term, P (levels, colours) with tr(A) = tr(P′AP) if A joins no two clusters.
 
@@ -114,12 +154,9 @@ class EffectLayout:
         """
         probes = []
         for block in self.blocks:
-            cluster = np.zeros(block.levels, dtype=np.int64)
-            cluster[block.codes] = self._clusters
-            order = np.argsort(cluster, kind="stable")
-            turn = np.arange(block.levels) - np.searchsorted(cluster[order], cluster[order])
+            turn = _turns(self._cluster_of_effect[block.span][:: block.width])
             probe = np.zeros((block.levels, min(turn.max() + 1, _MOST_COLOURS)))
             signs = np.random.default_rng(0).choice([-1.0, 1.0], block.levels)
-            probe[order, turn % _MOST_COLOURS] = signs
+            probe[np.arange(block.levels), turn % _MOST_COLOURS] = signs
             probes.append(probe)
         return tuple(probes)

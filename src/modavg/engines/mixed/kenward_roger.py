@@ -11,6 +11,7 @@ identity by 2 Σ (I⁻¹)_rs (Q_rs − P_r P_s), and a′β̂ has 2(a′a)² / �
 degrees of freedom.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -27,6 +28,12 @@ _NO_INFORMATION = 1e-10  # as a share of the information that known coefficients
 def _flat(array: Floats, axes: int) -> Floats:
     """The array with all but its first `axes` axes as one."""
     return array.reshape(*array.shape[:axes], int(np.prod(array.shape[axes:])))
+
+
+def on_each(operator: Callable[[Floats], Floats], arrays: Floats) -> Floats:
+    """An operator on (stack, effects, any), applied to each member of (stack, r, effects, any)."""
+    beside = arrays.swapaxes(1, 2)
+    return operator(_flat(beside, 2)).reshape(beside.shape).swapaxes(1, 2)
 
 
 def _inverse_root(information: Floats, scale: Floats) -> Floats:
@@ -81,10 +88,7 @@ class KenwardRoger:
 
     def _precision(self, moved: Floats) -> Floats:
         """M times each member of an array (stack, r, effects, any)."""
-        if not self.directions:
-            return moved
-        beside = moved.swapaxes(1, 2)
-        return self.model.precision(_flat(beside, 2)).reshape(beside.shape).swapaxes(1, 2)
+        return on_each(self.model.precision, moved) if self.directions else moved
 
     def _traces(self) -> tuple[Floats, Floats]:
         """tr(M E_r) and tr(M E_r M E_s)."""
@@ -152,21 +156,20 @@ class KenwardRoger:
             errors[block.position] = back @ moved @ back.T
         return errors
 
-    def with_effects(self, vectors: Floats, effects: Floats) -> tuple[Floats, Floats]:
-        """For predictions of x′β + w′u, with x and w as columns: the error's adjusted variance,
-        and the variance of its estimate."""
-        model, root = self.model, self._moments[0]
-        spherical = model.spherical(effects)
-        own = model.scaled(effects, transpose=True)
-        rest = self.whitener.mT @ (vectors - self.absorbed.spherical.mT @ own)
-        plain = np.square(rest).sum(axis=1) + (own * spherical).sum(axis=1)
-        # The error's covariance with the effects, whose squares are the variance's derivatives.
-        exposure = self.loadings @ rest + model.cross(model.scaled(spherical)) - effects
-        moved = np.einsum("str,srij->stij", root[:, :, :-1], self.moved(exposure))
-        explained = np.square(self.loadings.mT[:, None] @ moved).sum(axis=(1, 2))
-        bias = (moved * self._precision(moved)).sum(axis=(1, 2)) - explained
-        slopes = (moved * exposure[:, None]).sum(axis=2) + root[:, :, -1:] * plain[:, None]
-        return plain + 2 * bias, np.square(slopes).sum(axis=1)
+    def along_errors(self, effects: Floats) -> Floats:
+        """E_t·effects for each of those unit errors t: (stack, t, effects, any)."""
+        root = self._moments[0][:, :, :-1]
+        return np.asarray(np.einsum("str,srij->stij", root, self.moved(effects)))
+
+    def summed_along_errors(self, each: Floats) -> Floats:
+        """Σ E_t·each[:, t]."""
+        mixed = np.einsum("str,stij->rsij", self._moments[0][:, :, :-1], each)
+        return np.asarray(sum(self.moved(own)[:, r] for r, own in enumerate(mixed)))
+
+    @property
+    def scale_errors(self) -> Floats:
+        """By how much of itself each unit error moves V: (stack, t)."""
+        return self._moments[0][:, :, -1]
 
     def unequal(self, columns: Floats) -> tuple[Floats, Floats]:
         """More slopes, and more covariance, where ln dispersion is linear in these `columns`.

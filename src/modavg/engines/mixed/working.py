@@ -116,13 +116,17 @@ class WorkingModel:
         right = self.scaled(totals, transpose=True).reshape(-1, totals.shape[2])
         return np.asarray(self._factor.solve(right)).reshape(totals.shape)
 
+    def conditional(self, effects: Floats) -> Floats:
+        """ΛA⁻¹Λ′·effects. That is the covariance of u, given the data and the parameters."""
+        return self.scaled(self.spherical(effects))
+
     def cross(self, effects: Floats) -> Floats:
         """Z′WZ·effects."""
         return _times(self._cross, effects)
 
     def precision(self, effects: Floats) -> Floats:
         """Z′V⁻¹Z·effects."""
-        return self.cross(effects - self.scaled(self.spherical(self.cross(effects))))
+        return self.cross(effects - self.conditional(self.cross(effects)))
 
     def absorbed(self, matrix: Floats) -> Absorbed:
         weights = self.weights[:, :, None]
