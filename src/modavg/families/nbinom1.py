@@ -1,13 +1,13 @@
 """Negative binomial counts with the variance μ(1 + φ). As φ → 0 they are Poisson counts."""
 
 import numpy as np
-from scipy import special
 
 from modavg.arrays import Floats
 from modavg.families.algebra import Expr, where
 from modavg.families.family import Family, Parameter, Parameters, register
 from modavg.families.functions import held, log, log1p, log_gamma, log_rising, softplus
 from modavg.families.links import FOR_COUNTS
+from modavg.families.negative_binomial import counts_up_to
 from modavg.families.poisson import draw_counts
 from modavg.families.supports import Counts
 
@@ -33,5 +33,4 @@ class LinearNegativeBinomial(Family):
         return draw_counts(rng, rng.gamma(row.mean / row.dispersion, row.dispersion))
 
     def cdf(self, y: Floats, row: Parameters[Floats]) -> Floats:
-        phi = row.dispersion
-        return np.asarray(special.betaincc(y + 1, row.mean / phi, phi / (1 + phi)))
+        return counts_up_to(y, row.mean / row.dispersion, row.dispersion)

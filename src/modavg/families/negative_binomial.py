@@ -33,6 +33,17 @@ def _change(y: Expr, row: Parameters[Expr]) -> tuple[Expr, Expr]:
     return grouped(x), where(x < 0, -size, size)
 
 
+def counts_up_to(y: Floats, size: Floats, odds: Floats) -> Floats:
+    """P(Y ≤ y) at the mean size·odds, from the side whose argument keeps its digits.
+
+    SciPy's `betaincc` would do for both, but takes over ten times as long.
+    """
+    small = odds < 1
+    a, b = np.where(small, y + 1, size), np.where(small, size, y + 1)
+    area = special.betainc(a, b, np.minimum(odds, 1) / (1 + odds))
+    return np.where(small, 1 - area, area)
+
+
 @register
 class NegativeBinomial(ClassicFamily):
     name, other_names = "negative_binomial", ("nbinom2", "negbin")
@@ -77,5 +88,4 @@ class NegativeBinomial(ClassicFamily):
         return draw_counts(rng, rng.gamma(own, mean / own) if own < np.inf else mean)
 
     def cdf(self, y: Floats, row: Parameters[Floats]) -> Floats:
-        theta = row.dispersion
-        return np.asarray(special.betaincc(y + 1, theta, row.mean / (row.mean + theta)))
+        return counts_up_to(y, row.dispersion, row.mean / row.dispersion)

@@ -235,7 +235,7 @@ def _aligned(p: int, n: int) -> Floats:
 
 
 def _raw_root(factor: Factor) -> Floats:
-    """R for the design's own columns. Z = X·basis′ only scales them, and centres them on the first."""
+    """R for the design's own columns. The factor's are scaled, and centred on the first."""
     scales = factor.basis.diagonal()
     root = factor.root / scales
     root[0, 1:] -= root[0, 0] * factor.basis[1:, 0] / scales[1:]

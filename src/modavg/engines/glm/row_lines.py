@@ -104,12 +104,15 @@ def skewness(
     family: ClassicFamily, link: Link, weight: Floats, eta: Floats, kappa: Floats
 ) -> Floats:
     """By row, the expected information W, W·μ″/μ′ and ∂W/∂η."""
-    expected, slope = (
-        _lines(family, link, False)[EXPECTED],
-        derivative(_row(family, link).mean, _ETA),
-    )
+    expected = _lines(family, link, False)[EXPECTED]
+    slope = derivative(_row(family, link).mean, _ETA)
     lines = expected, expected * derivative(slope, _ETA) / slope, derivative(expected, _ETA)
     return evaluate(lines, {WEIGHT: weight, _ETA: eta, _THETA: 1 / np.maximum(kappa, 1e-100)})
+
+
+@cache
+def _rest(family: ClassicFamily) -> Expr:
+    return (family.limit or family).rest(RESPONSE, Parameters(ONE, ONE, TRIALS, ONE, ONE))
 
 
 def constant(family: ClassicFamily, rows: Observations) -> float:
@@ -120,5 +123,4 @@ def constant(family: ClassicFamily, rows: Observations) -> float:
     if family.discrete and not family.binary:
         y, inverse = np.unique(y, return_inverse=True)
         trials, weight = np.ones(len(y)), np.asarray(np.bincount(inverse, weight), dtype=float)
-    rest = (family.limit or family).rest(RESPONSE, Parameters(ONE, ONE, TRIALS, ONE, ONE))
-    return -2 * float((weight * evaluate([rest], {RESPONSE: y, TRIALS: trials})[0]).sum())
+    return -2 * float((weight * evaluate([_rest(family)], {RESPONSE: y, TRIALS: trials})[0]).sum())
