@@ -76,6 +76,5 @@ def test_it_goes_through_tables_simulation_json_and_the_report(data, tmp_path, f
 def test_no_other_file_compares_a_name_with_a_family_s():
     names = "|".join(families.FAMILIES)
     comparison = re.compile(rf"""(==|!=|\bin) [(\[{{]?["']({names})["']""")
-    # interop reads the names that another library gives its own families.
-    files = (p for p in Path(ma.__file__).parent.rglob("*.py") if "interop" not in p.parts[-3:])
+    files = Path(ma.__file__).parent.rglob("*.py")
     assert [path.name for path in files if comparison.search(path.read_text("utf-8"))] == []

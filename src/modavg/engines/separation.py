@@ -138,17 +138,29 @@ class Separation:
         ends = self.linear_ends(vectors)
         if targets.linear is not None:
             return ends
-        for side, i in np.argwhere(np.isinf(ends)).tolist():
-            points = np.tile(parameters, (2, 1))
-            points[1, : len(self.whitener)] += self._far_move(np.sign(ends[side, i]) * vectors[i])
-            try:
-                with np.errstate(all="ignore"):
-                    here, there = targets.take(slice(i, i + 1)).at(points)[0][:, 0]
-            except ModavgError:  # a mean has reached a value that has no logarithm or logit
-                continue
-            if abs(there - here) < _RUNAWAY * std_errors[i]:
-                ends[side, i] = there
+        for side, sign in enumerate((-1, 1)):
+            rising = np.flatnonzero(np.isinf(ends[side]))
+            gradients = _unit(self._reduced(sign * vectors[rising]))
+            groups = np.unique(gradients.round(1), axis=0, return_inverse=True)[1].ravel()
+            for group in np.unique(groups):  # those with nearly one gradient share a move
+                own, far = rising[groups == group], parameters.copy()
+                far[: len(self.whitener)] += self._far_move(sign * vectors[own[0]])
+                here, there = _values(targets.take(own), np.array([parameters, far]))
+                bounded = np.abs(there - here) < _RUNAWAY * std_errors[own]
+                ends[side, own[bounded]] = there[bounded]
         return ends
+
+
+def _values(targets: Targets, points: Floats) -> Floats:
+    """NaN where a mean has reached a value that has no logarithm or logit."""
+    try:
+        with np.errstate(all="ignore"):
+            return targets.at(points)[0]
+    except ModavgError:
+        if len(targets) == 1:
+            return np.full((len(points), 1), np.nan)
+        halves = slice(len(targets) // 2), slice(len(targets) // 2, None)
+        return np.hstack([_values(targets.take(half), points) for half in halves])
 
 
 def widest(ends: Iterable[Floats], count: int) -> Floats:

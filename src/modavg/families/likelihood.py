@@ -1,9 +1,9 @@
 """A family with its link and its extra zeros: all that an engine needs to know about one row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +34,13 @@ Derivatives: TypeAlias = tuple[tuple[int, ...], ...]  # each by the indices of i
 Predictors: TypeAlias = Sequence[ArrayLike] | Floats  # one array for each part; they broadcast
 
 _OF_DATA = frozenset(name.op for name in DATA)
+T = TypeVar("T")
+
+
+def _shared(find: Callable[["Likelihood"], T]) -> T:
+    """A property that is found once for equal likelihoods. It is kept outside them, since an
+    expression is not itself once it has been pickled."""
+    return cast(T, property(cache(find)))
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,7 @@ class Likelihood:
     def _predictor(self, part: str) -> Expr:
         return held(*self._others[part].bounds)(predictor(self.parts.index(part)))
 
-    @property
+    @_shared
     def row(self) -> Parameters[Expr]:
         """The family's parameters, in terms of the linear predictors."""
         eta = self.link.within_reach(predictor(0))
@@ -85,13 +92,13 @@ class Likelihood:
         trials = TRIALS if self.family.binary or self.family.least_squares else ONE
         return Parameters(self.link.mean(eta), self.link.complement(eta), trials, dispersion, shape)
 
-    @property
+    @_shared
     def _at_zero(self) -> Expr | None:
         if 0 not in self.family.support.ends:
             return None
         return cases_of(self.family.log_density(RESPONSE, self.row))[0]
 
-    @property
+    @_shared
     def log_density(self) -> Expr:
         own = self.family.log_density(RESPONSE, self.row)
         if self.zeros is None:
@@ -116,8 +123,7 @@ class Likelihood:
 
     def terms(self, derivatives: Derivatives, rows: Observations, predictors: Predictors) -> Floats:
         """Derivatives of each row's weight × log density, with nothing left out."""
-        density = self.log_density
-        lines = [WEIGHT * derivative(density, *map(predictor, by)) for by in derivatives]
+        lines = [WEIGHT * derivative(self.log_density, *map(predictor, by)) for by in derivatives]
         return evaluate(lines, _data(rows) | _symbols(predictors))
 
     def start(self, rows: Observations) -> Floats:
@@ -139,12 +145,21 @@ class Likelihood:
             start[1] = grid[np.abs(np.log(variances / wanted)).argmin()]
         return start
 
-    @property
+    @_shared
     def _share(self) -> Expr:
         """The factor of the family's density away from 0."""
         if self.zeros is None:
             return ONE
         return expit(-self._predictor("zero")) / self.zeros.kept(self._at_zero)
+
+    @_shared
+    def _mean(self) -> Expr:
+        return self._share * self.row.mean
+
+    @_shared
+    def _variance(self) -> Expr:
+        share, row = self._share, self.row
+        return share * (self.family.variance(row) + (1 - share) * row.mean**2)
 
     def _given(self, predictors: Predictors, trials: ArrayLike) -> dict[Expr, ArrayLike]:
         given = _symbols(predictors) | {TRIALS: trials}
@@ -154,15 +169,12 @@ class Likelihood:
 
     def mean(self, predictors: Predictors, trials: ArrayLike = 1.0) -> tuple[Floats, Floats]:
         """The response's mean from all parts, and by part its slope in that part's predictor."""
-        mean = self._share * self.row.mean
-        slopes = [derivative(mean, predictor(j)) for j in range(len(self.parts))]
-        values = evaluate([mean, *slopes], self._given(predictors, trials))
+        slopes = [derivative(self._mean, predictor(j)) for j in range(len(self.parts))]
+        values = evaluate([self._mean, *slopes], self._given(predictors, trials))
         return values[0, ...], values[1:]
 
     def variance(self, predictors: Predictors, trials: ArrayLike = 1.0) -> Floats:
-        share, row = self._share, self.row
-        variance = share * (self.family.variance(row) + (1 - share) * row.mean**2)
-        return evaluate([variance], self._given(predictors, trials))[0, ...]
+        return evaluate([self._variance], self._given(predictors, trials))[0, ...]
 
     def _arrays(
         self, predictors: Predictors, trials: ArrayLike
