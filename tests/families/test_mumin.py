@@ -88,4 +88,7 @@ def test_a_part_that_the_data_do_not_support_gives_the_plain_fit(options, plain)
     np.testing.assert_allclose(ours.models()["loglik"], simple.models()["loglik"], atol=1e-6)
     tables = [fit.predict(data[:2], method="revised").iloc[:, :2] for fit in (ours, simple)]
     np.testing.assert_allclose(tables[0]["estimate"], tables[1]["estimate"], rtol=1e-5)
-    assert np.isfinite(ours.coefficients()).all(axis=None)
+    table = ours.coefficients()
+    assert np.isfinite(table.drop(columns="lower")).all(axis=None)
+    open_below = ["zero:Intercept"] if "zero_inflation" in options else []  # π may be 0
+    assert list(table.index[~np.isfinite(table["lower"])]) == open_below

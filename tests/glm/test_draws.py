@@ -27,7 +27,9 @@ def test_a_draw_has_the_intervals_of_its_own_analysis(made_up, family):
     if records.pivot is not None:  # an analysis also widens the envelope's tests of fit by it
         del limits["envelope"]
     for draw in (0, 17):
-        own = ma.all_subsets(formula, data.assign(y=records.source.y[draw, :120]), family=family)
+        own = ma.all_subsets(
+            formula, data.assign(y=records.source.responses[draw, :120]), family=family
+        )
         for name, found in limits.items():
             wanted = own.interval("x", method=name, robust=False)
             np.testing.assert_allclose(found[:, draw], [wanted.lower, wanted.upper], atol=1e-6)
@@ -40,7 +42,7 @@ def test_draws_have_the_fitted_mean_and_variance(made_up, family):
         formula = "cbind(y, 40 - y) ~ x"
     fit = ma.all_subsets(formula, data, family=family)
     engine = fit.fitted.engine
-    y, mean = simulated(fit, [0, 1], 3000)[0].source.y[:, :40], engine.residuals()[0]
+    y, mean = simulated(fit, [0, 1], 3000)[0].source.responses[:, :40], engine.residuals()[0]
     shapes = {"quasipoisson": mean, "quasibinomial": mean * (1 - mean) / 40, "gamma": mean**2}
     variance = mean + mean**2 / engine.theta if engine.theta else engine.dispersion * shapes[family]
     standardised = (y - mean) / np.sqrt(variance)
@@ -51,10 +53,11 @@ def test_draws_have_the_fitted_mean_and_variance(made_up, family):
 def test_a_separated_draw_has_firths_fit_and_a_constant_one_is_a_miss():
     data = pd.DataFrame({"y": [0, 1] * 6, "x": [0] * 6 + [1] * 6})
     fit = ma.all_subsets("y ~ x", data, family="binomial")
-    records = simulated(fit, [0, 1], 400, [1, 0]).records
-    successes = records.source.y.reshape(-1, 2, 6).sum(axis=2)
+    records, truth = simulated(fit, [0, 1], 400, [1, 0])[:2]
+    drawn = np.random.default_rng(99).random((400, 2, 6)) < 1 / (1 + np.exp(-1))
+    successes = drawn.sum(axis=2)
     constant = np.isin(successes.sum(axis=1), [0, 12])
-    np.testing.assert_array_equal(records.source.refused, constant)
+    np.testing.assert_array_equal(truth != 0, constant)  # a refused draw's is out of reach
     half = 0.5 * np.isin(successes, [0, 6]).any(axis=1, keepdims=True)
     assert 0 < constant.sum() < half.sum()
     odds = np.log((successes + half) / (6 - successes + half))

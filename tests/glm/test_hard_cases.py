@@ -162,6 +162,16 @@ def test_bad_input_is_named(y, options, message):
         ma.all_subsets("y ~ x", {"y": y, "x": [1, 2, 3, 4, 5, 7]}, **options)
 
 
+def test_an_exposure_without_its_logarithm_is_named():
+    data = {
+        "y": [3, 40, 9, 150, 22, 61],
+        "x": [1, 2, 3, 4, 5, 7],
+        "n": [20, 900, 75, 3000, 260, 800],
+    }
+    with pytest.raises(ma.ModavgError, match=r"offset\(log\(exposure"):
+        ma.all_subsets("y ~ x + offset(n)", data, family="poisson")
+
+
 def test_names_of_families_are_read_leniently():
     assert family_named("Quasi_Binomial").name == "quasibinomial"
     assert family_named("Negative Binomial") == family_named("neg-bin")

@@ -1,7 +1,7 @@
 """Columns recombined so that their units and origins cost no digits, and no model changes."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,36 +12,44 @@ from modavg.space import Space
 _SPANNED = 1e-14  # a column that keeps less of its length beside others is one of their sums
 
 
-def _groups(design: Design, space: Space | None) -> Iterator[tuple[list[int], Sequence[int]]]:
-    """Columns that enter together, after those of their predictor that they are never without."""
+class ColumnGroup(NamedTuple):
+    own: Sequence[int]
+    companions: Sequence[int] = ()
+
+
+def term_groups(design: Design, space: Space | None) -> Iterator[ColumnGroup]:
+    """Each term's columns, with those of its predictor that no candidate has it without."""
     unit, common = np.eye(len(design.terms), dtype=np.int64), design.common_columns
     for span in design.parts.values():
         always = [column for column in common if column in span]
-        yield [], always
+        yield ColumnGroup(always)
         for i, term in enumerate(design.terms):
             if term.columns and term.columns.start in span:
-                needs = (
-                    j for j in sorted(term.needs) if space and space.most(unit[i] - unit[j]) <= 0
-                )
-                yield always + [c for j in needs for c in design.terms[j].columns], term.columns
+                needs = [j for j in term.needs if space and space.most(unit[i] - unit[j]) <= 0]
+                others = [column for j in sorted(needs) for column in design.terms[j].columns]
+                yield ColumnGroup(term.columns, always + others)
 
 
-def orthonormalising(
-    design: Design, space: Space | None, root: Floats, plain: Collection[int] = ()
-) -> Floats:
-    """B such that each term's columns of X·B have mean square 1, and are orthogonal to each other
-    and to the columns that always go with them. X′X is root′root.
+def orthonormalising(root: Floats, n: int, groups: Iterable[ColumnGroup]) -> Floats:
+    """B such that the columns of X·B have mean square 1, where X has n rows and X′X is root′root.
 
-    No candidate's span changes. The `plain` columns are only scaled, and so are aliased ones.
+    Each group's are orthogonal to each other and to their companions, unless they are aliased.
     """
     lengths = np.linalg.norm(root, axis=0)
     lengths[lengths == 0] = 1
     change, root = np.eye(len(lengths)), root / lengths
-    for others, own in _groups(design, space):
-        columns = [*others, *own]
-        if own and 1 < len(columns) <= len(root) and own[0] not in plain:
+    for own, companions in groups:
+        columns = [*companions, *own]
+        if own and 1 < len(columns) <= len(root):
             triangle: Any = np.linalg.qr(root[:, columns], mode="r")
             if np.abs(sizes := triangle.diagonal()).min() > _SPANNED:
                 inverse = np.linalg.inv(triangle * np.sign(sizes)[:, None])
-                change[np.ix_(columns, own)] = inverse[:, len(others) :]
-    return np.asarray(change * (np.sqrt(len(design.matrix)) / lengths[:, None]))
+                change[np.ix_(columns, own)] = inverse[:, len(companions) :]
+    return np.asarray(change * (np.sqrt(n) / lengths[:, None]))
+
+
+def orthonormal(matrix: Floats, groups: Iterable[ColumnGroup]) -> tuple[Floats, Floats]:
+    """matrix·B, and that B."""
+    root: Any = np.linalg.qr(matrix, mode="r")
+    change = orthonormalising(root, len(matrix), groups)
+    return matrix @ change, change

@@ -19,6 +19,14 @@ from modavg.records.quadratic.tree import Tree
 from modavg.space import Space
 
 _WORST_CONDITION = 1e7  # of the root of a correlation matrix
+_MOST_TASK_WORK, _MOST_TASK_CELLS, _TASKS_WANTED = 2**27, 2**20, 16
+
+
+def fits_per_task(fits: int, each: int, cells: int, least: int) -> int:
+    """For fits that take about `each` nanoseconds and keep `cells` numbers, where a task of under
+    `least` nanoseconds does not repay the hand-over."""
+    work = min(max(fits * each // _TASKS_WANTED, least), _MOST_TASK_WORK)
+    return max(min(work // each, _MOST_TASK_CELLS // cells), 1)
 
 
 def layout(design: Design, space: Space) -> tuple[Tree, Ints]:

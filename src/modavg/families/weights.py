@@ -4,7 +4,6 @@ Counts make the evidence as strong as that of so many independent rows, so takin
 for counts gives intervals that are far too short.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -88,11 +87,11 @@ def _lists_each_case(design: Design, table: pd.DataFrame) -> bool:
     one that numbers the respondents leaves most of the crossing empty.
     """
     assert design.weights is not None
-    others = [
-        pd.factorize(column.astype(str), use_na_sentinel=False)[0]
-        for _, column in table.items()
-        if column.iloc[design.rows.used].tolist() != design.weights.tolist()
-    ]
-    cases = math.prod(int(codes.max()) + 1 for codes in others)
-    crossed = len(table) <= cases < 2 * len(table)
-    return crossed and len(np.unique(others, axis=1).T) == len(table)
+    others, cases = [], 1
+    for _, column in table.items():
+        if not np.array_equal(column.to_numpy()[design.rows.used], design.weights):
+            codes, values = pd.factorize(column.astype(str), use_na_sentinel=False)
+            others.append(codes)
+            if (cases := cases * len(values)) >= 2 * len(table):
+                return False
+    return np.unique(others, axis=1).shape[1] == len(table)

@@ -13,6 +13,7 @@ from modavg.space import NONE
 
 _NEGLIGIBLE = 1e-4  # of the largest entry of a direction
 _NEARLY_ALIASED = 1e-4  # least singular value of columns of unit length
+_WIDEST_OFFSET = 50  # e⁵⁰ is no ratio of two exposures
 _SLACK = 1e-4  # in −2ℓ
 
 
@@ -31,9 +32,15 @@ def explain(design: Design, problem: GlmProblem, member: Bools) -> ModavgError:
     model, level = model_words(design, member), constant_level(design, problem, member)
     if problem.link.bounded:
         return ModavgError(
-            f"With the {problem.link.name} link, the fit of {model} runs into the edge of the "
-            f"link's range, or does not converge.{level}",
+            f"With the {problem.link.name} link, the fit of {model} does not converge to means "
+            f"that are all in range.{level}",
             'Use link="log", which keeps every mean positive.',
+        )
+    if design.offset is not None and np.ptp(design.offset) > _WIDEST_OFFSET:
+        return ModavgError(
+            f"The fit of {model} did not converge. The offset runs from {design.offset.min():g} to "
+            f"{design.offset.max():g}, and is added on the {problem.link.name} scale.",
+            "For an exposure, write offset(log(exposure)).",
         )
     return ModavgError(
         f"The fit of {model} did not converge.{level}",

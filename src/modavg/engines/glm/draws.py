@@ -1,15 +1,13 @@
 """Records on simulated data sets: responses drawn from the family, and every model refitted."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from modavg.arrays import Bools, Floats, Ints
 from modavg.criteria import Weighting
-from modavg.engines.draws import LARGEST_MEAN, true_values
+from modavg.engines.draws import LARGEST_MEAN, RefittedDraws, true_values
 from modavg.engines.glm import edge, newton
 from modavg.engines.glm.fits import GlmFits
 from modavg.engines.glm.fitting import Fitter, c_hats, dispersions
@@ -20,8 +18,8 @@ from modavg.engines.separation import plausible, widest
 from modavg.errors import ModavgError
 from modavg.numerics import parallel
 from modavg.records.pivot import GlobalFit, Pivot
-from modavg.records.source import ArraySource, Block, Source
-from modavg.targets import LinearTargets, Problems
+from modavg.records.source import ArraySource, Block
+from modavg.targets import LinearTargets
 
 
 def draw(
@@ -137,10 +135,6 @@ def refit(
     )
 
 
-def stored(kind: Ints, records: Floats) -> ArraySource:
-    return ArraySource(kind, *records.T)
-
-
 def _without_roots(members: Bools, statistics: Floats, coefficients: Floats) -> GlmFits:
     k = coefficients.shape[2]
     roots = np.broadcast_to(0.0, (*coefficients.shape[:2], k * (k + 1) // 2))
@@ -148,8 +142,8 @@ def _without_roots(members: Bools, statistics: Floats, coefficients: Floats) -> 
 
 
 @dataclass(frozen=True)
-class RefittedDraws(Source):
-    """The source of one target on many data sets."""
+class GlmDraws:
+    """Every model's fit to each of many data sets, and its record of one target."""
 
     fitter: Fitter
     weighting: Weighting
@@ -164,7 +158,7 @@ class RefittedDraws(Source):
     @classmethod
     def of(
         cls, fitter: Fitter, weighting: Weighting, target: Floats, y: Floats, has_global: bool
-    ) -> "RefittedDraws":
+    ) -> "GlmDraws":
         problem, (whole, refits) = fitter.problem, refit(fitter, target, has_global, y)
         refused, which = np.asarray(refits.failed.any(axis=1)), np.arange(len(y))
         sound = np.flatnonzero(~refused)
@@ -185,7 +179,7 @@ class RefittedDraws(Source):
     def open_ends(self, target: LinearTargets, draws: Ints, of_global: bool) -> Floats:
         problem, ends = self.fitter.problem, np.full((2, len(draws)), np.nan)
         source = self.whole if of_global else self.refits
-        members = np.ones((1, problem.p), bool) if of_global else problem.members(0, self.n_models)
+        members = np.ones((1, problem.p), bool) if of_global else problem.members(0, len(self.kind))
         fits = _without_roots(members, source.statistics, source.coefficients)
         for i in np.flatnonzero(fits.at_edge[self.which[draws]].any(1) & ~self.refused[draws]):
             own, models = self.which[draws[i], None], np.zeros(1, dtype=np.int64)
@@ -204,28 +198,19 @@ class RefittedDraws(Source):
         return true_values(value, self.refused, records[..., 1], records[..., 2], whole)
 
     @property
-    def n_models(self) -> int:
-        return len(self.kind)
+    def source(self) -> RefittedDraws:
+        own = self.refits.records[self.which], self.y[self.which], self.which
+        return RefittedDraws(self.kind, *own, self._roots)
 
     @property
-    def n_problems(self) -> int:
-        return len(self.which)
+    def wald_source(self) -> ArraySource:
+        return ArraySource(self.kind, *self.refits.wald[self.which].T)
 
-    def take(self, problems: Problems) -> "RefittedDraws":
-        return replace(self, which=self.which[problems], refused=self.refused[problems])
-
-    def blocks(self, start: int, stop: int, spans: Sequence[slice]) -> Iterator[Block]:
-        own = slice(start, stop)
-        for span in spans:
-            source = stored(self.kind[own], self.refits.records[self.which[span], own])
-            block = next(source.blocks(0, stop - start, [slice(None)]))
-            yield replace(block, signed_root=partial(self._roots, own, block, span))
-
-    def _roots(self, own: slice, block: Block, span: slice, trial: Floats) -> Floats:
-        problem, which = self.fitter.problem, self.which[span]
+    def _roots(self, own: slice, draws: RefittedDraws, block: Block, trial: Floats) -> Floats:
+        problem, which = self.fitter.problem, draws.which
         fitted = self.refits.statistics[which, own], self.refits.coefficients[which, own]
         fits = _without_roots(problem.members(own.start, own.stop), *fitted)
         targets = np.tile(self.target, (len(which), 1))
         lanes = ProfiledTargets(targets, np.arange(len(which)), self.whole.c_hat[which])
-        fitter = replace(self.fitter, data=problem.data_of(self.y[which]))
+        fitter = replace(self.fitter, data=problem.data_of(draws.responses))
         return signed_roots(fitter, self.weighting, fits, block, lanes, trial)

@@ -16,7 +16,7 @@ from modavg.engines.engine import About, Engine
 from modavg.engines.glm import edge, newton, row_lines
 from modavg.engines.glm.candidates import FailedFitError, GlmCandidates, fit_all
 from modavg.engines.glm.diagnosis import check_nesting, explain
-from modavg.engines.glm.draws import RefittedDraws, draw, stored
+from modavg.engines.glm.draws import GlmDraws, draw
 from modavg.engines.glm.fits import GlmFits
 from modavg.engines.glm.fitting import Fitter, c_hats, dispersions, perfect
 from modavg.engines.glm.pivots import best_pivot, cox_reid
@@ -289,20 +289,19 @@ class GlmEngine(Engine):
         starts = self.candidates.fitter.starts.copy()
         starts[0, -1, :-1] = np.linalg.solve(problem.basis.T, coefficients)
         fitter, column = Fitter(problem, problem.data, starts), problem.coordinates.columns(target)
-        source = RefittedDraws.of(fitter, self.weighting, column[:, 0], y, self.whole is not None)
-        truths = source.truths(float(target.at(coefficients[None])[0][0, 0]))
-        refused = int(source.refused.sum())
-        records, ends = self._records_of_draws(source), partial(source.open_ends, target)
+        drawn = GlmDraws.of(fitter, self.weighting, column[:, 0], y, self.whole is not None)
+        truths = drawn.truths(float(target.at(coefficients[None])[0][0, 0]))
+        refused = int(drawn.refused.sum())
+        records, ends = self._records_of_draws(drawn), partial(drawn.open_ends, target)
         return SimulatedRecords(records, truths, np.ones(draws), refused, ends)
 
-    def _records_of_draws(self, source: RefittedDraws) -> Records:
+    def _records_of_draws(self, drawn: GlmDraws) -> Records:
         if self.whole is None:
-            return self.records_of(source, None)
-        estimate, variance = source.whole.record[source.which].T
+            return self.records_of(drawn.source, None)
+        estimate, variance = drawn.whole.record[drawn.which].T
         fit = GlobalFit(estimate, np.sqrt(variance), float(self._df[-1]))
-        near = stored(source.kind, source.refits.wald[source.which])
-        wald = Records(near, self.tested_form.weighting, self._df, fit)
-        return replace(self.records_of(source, fit), wald=wald, pivot=source.pivot(fit.df))
+        wald = Records(drawn.wald_source, self.tested_form.weighting, self._df, fit)
+        return replace(self.records_of(drawn.source, fit), wald=wald, pivot=drawn.pivot(fit.df))
 
 
 def _kappa(fit: GlmFits) -> float:

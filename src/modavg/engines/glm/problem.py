@@ -8,9 +8,10 @@ import numpy as np
 
 from modavg.arrays import Bools, Floats, Ints
 from modavg.design import Design
-from modavg.engines.columns import orthonormalising
+from modavg.engines.columns import orthonormalising, term_groups
 from modavg.engines.glm import firth, newton, passes, row_lines
 from modavg.engines.glm.fits import FitList, GlmFits
+from modavg.engines.setup import fits_per_task
 from modavg.families import Link, Observations
 from modavg.families.classic import ClassicFamily
 from modavg.numerics.lanes import WIDTH
@@ -20,9 +21,7 @@ from modavg.records.estimates import Coordinates, ModelEstimates
 from modavg.records.quadratic.factor import Factor
 from modavg.space import Space
 
-_TASK_WORK = 2**27  # about nanoseconds
-_LEAST_TASK_WORK = 2**21
-_TASKS_WANTED = 16
+_LEAST_TASK_WORK = 2**21  # about nanoseconds
 _MANY_LEVELS = 24
 _MOST_TASK_CELLS = 2**21
 
@@ -69,8 +68,7 @@ class GlmProblem:
 
     def per_task(self, fits: int) -> int:
         """How many of this many fits make a task."""
-        work = min(max(fits * self.fit_work // _TASKS_WANTED, _LEAST_TASK_WORK), _TASK_WORK)
-        return max(min(work // self.fit_work, _MOST_TASK_CELLS // self.cells), 1)
+        return fits_per_task(fits, self.fit_work, self.cells, _LEAST_TASK_WORK)
 
     def columns(self, terms: Bools) -> Bools:
         always = np.ones((len(terms), 1), dtype=bool)
@@ -189,7 +187,8 @@ def prepare(
     """`factor` is that of the unweighted design, in the design's own order."""
     n, p = design.matrix.shape
     sparse = _indicators(design)
-    basis = orthonormalising(design, space, _raw_root(factor), np.flatnonzero(sparse).tolist()).T
+    groups = (group for group in term_groups(design, space) if not sparse[group.own].any())
+    basis = orthonormalising(_raw_root(factor), n, groups).T
     z = _aligned(p, n_chunks(n) * WIDTH)
     if sparse.any():
         np.multiply(design.matrix.T, basis.diagonal()[:, None], out=z[:, :n])

@@ -1,14 +1,13 @@
 """Records on simulated data sets: new random effects and responses, and every model refitted."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from modavg.arrays import Bools, Floats, Ints
-from modavg.engines.draws import LARGEST_MEAN, true_values
+from modavg.engines.draws import LARGEST_MEAN, RefittedDraws, true_values
 from modavg.engines.mixed.candidates import MixedCandidates, estimates_of, signed
 from modavg.engines.mixed.fits import FAILED, MixedFits
 from modavg.engines.mixed.global_model import GlobalModel
@@ -19,8 +18,8 @@ from modavg.engines.separation import plausible, widest
 from modavg.errors import ModavgError
 from modavg.numerics import parallel
 from modavg.numerics.tiles import tiled, untiled
-from modavg.records.source import ArraySource, Block, Source
-from modavg.targets import LinearTargets, Problems
+from modavg.records.source import Block
+from modavg.targets import LinearTargets
 
 _DRAWS_IN_TASK = 64
 
@@ -165,41 +164,24 @@ def open_ends(
     return ends
 
 
-@dataclass(frozen=True)
-class RefittedMixedDraws(Source):
-    """The source of one target on many data sets."""
+def source_of(candidates: MixedCandidates, target: LinearTargets, refits: Refits) -> RefittedDraws:
+    own = refits.records.mT, refits.responses, np.arange(len(refits.records))
+    return RefittedDraws(candidates.results.kind, *own, partial(_roots, candidates, target))
 
-    candidates: MixedCandidates
-    target: LinearTargets
-    kind: Ints
-    records: Floats
-    responses: Floats
 
-    @property
-    def n_models(self) -> int:
-        return len(self.kind)
-
-    @property
-    def n_problems(self) -> int:
-        return len(self.records)
-
-    def take(self, problems: Problems) -> "RefittedMixedDraws":
-        return replace(self, records=self.records[problems], responses=self.responses[problems])
-
-    def blocks(self, start: int, stop: int, spans: Sequence[slice]) -> Iterator[Block]:
-        for span in spans:
-            source = ArraySource(self.kind, *self.records[span].transpose(1, 2, 0))
-            block = next(source.blocks(start, stop, [slice(None)]))
-            yield replace(block, signed_root=partial(self.take(span)._roots, start, block))
-
-    def _roots(self, start: int, block: Block, trial: Floats) -> Floats:
-        candidates = self.candidates
-        roots, models, lanes = candidates.to_profile(block, trial, self.n_problems)
-        if len(models):
-            held = candidates.holdings.held(start + models)
-            fit = partial(candidates.problem.fit, *held, responses=self.responses, which=lanes)
-            free = fit()
-            constraint = self.target.vectors[0], trial[lanes] - self.target.constants[0]
-            fits = fit(start=free, constraint=constraint)
-            roots[models, lanes] = signed(free.loglik - fits.loglik, roots[models, lanes])
-        return tiled(roots)
+def _roots(
+    candidates: MixedCandidates,
+    target: LinearTargets,
+    ranks: slice,
+    draws: RefittedDraws,
+    block: Block,
+    trial: Floats,
+) -> Floats:
+    roots, models, lanes = candidates.to_profile(block, trial, draws.n_problems)
+    if len(models):
+        held = candidates.holdings.held(ranks.start + models)
+        fit = partial(candidates.problem.fit, *held, responses=draws.responses, which=lanes)
+        free = fit()
+        fits = fit(start=free, constraint=(target.vectors[0], trial[lanes] - target.constants[0]))
+        roots[models, lanes] = signed(free.loglik - fits.loglik, roots[models, lanes])
+    return tiled(roots)

@@ -15,7 +15,7 @@ from modavg.engines.draws import too_many_to_refit
 from modavg.engines.engine import About, Engine
 from modavg.engines.mixed.candidates import Holdings, MixedCandidates
 from modavg.engines.mixed.description import REMARKS, describe
-from modavg.engines.mixed.draws import RefittedMixedDraws, open_ends, refit, responses, truths
+from modavg.engines.mixed.draws import open_ends, refit, responses, source_of, truths
 from modavg.engines.mixed.fits import MixedFits
 from modavg.engines.mixed.focus import MixedMeans, focused
 from modavg.engines.mixed.global_model import GlobalModel
@@ -242,9 +242,8 @@ class MixedEngine(Engine):
             raise too_many_to_refit(self.space.n_models)
         whole, truth = self.whole, self._truth(coefficients, sigma)
         y = responses((whole or self).specification, truth, rng, draws)
-        refits, kind = refit(whole, self.candidates, target, y), self.candidates.results.kind
-        source = RefittedMixedDraws(self.candidates, target, kind, refits.records, refits.responses)
-        records = self.records_of(source, None)
+        refits = refit(whole, self.candidates, target, y)
+        records = self.records_of(source_of(self.candidates, target, refits), None)
         if whole is not None:
             fit = GlobalFit(refits.whole[:, 0], refits.whole[:, 1], math.inf)
             sizes = self._holdings.held(np.arange(self.space.n_models)).columns.sum(axis=1)

@@ -6,7 +6,8 @@ import numpy as np
 
 from modavg.arrays import Bools, Floats, Ints
 from modavg.design import Design
-from modavg.engines.mixed.basis import FixedColumns, orthonormal
+from modavg.engines.columns import ColumnGroup, orthonormal
+from modavg.engines.mixed.basis import FixedColumns
 from modavg.engines.mixed.curvature import firm
 from modavg.engines.mixed.doubts import Doubts, Sceptic
 from modavg.engines.mixed.effects import EffectBlock
@@ -15,15 +16,13 @@ from modavg.engines.mixed.laplace import LaplaceSurface
 from modavg.engines.mixed.normal import NormalSurface
 from modavg.engines.mixed.peaks import Origins
 from modavg.engines.mixed.surface import Surface
+from modavg.engines.setup import fits_per_task
 from modavg.families import Likelihood
 from modavg.numerics.lanes import WIDTH
 from modavg.numerics.shapes import require_shapes
 from modavg.space import Space
 
-_TASK_WORK = 2**27  # about nanoseconds
-_LEAST_TASK_WORK = 2**23
-_TASKS_WANTED = 8
-_MOST_TASK_CELLS = 2**20
+_LEAST_TASK_WORK = 2**23  # about nanoseconds
 
 
 def _shaped(values: object, shape: tuple[int, ...], kind: type) -> Floats:
@@ -52,8 +51,7 @@ class MixedProblem:
     def per_task(self, fits: int) -> int:
         """How many of this many fits make a task."""
         each, size = self.surface.fit_work, self.p + self.surface.coordinates.n_theta + 2
-        work = min(max(fits * each // _TASKS_WANTED, _LEAST_TASK_WORK), _TASK_WORK)
-        count = min(work // each, _MOST_TASK_CELLS // (size * size + self.surface.n_modes))
+        count = fits_per_task(fits, each, size * size + self.surface.n_modes, _LEAST_TASK_WORK)
         return max(count // WIDTH, 1) * WIDTH
 
     def _responses(
@@ -204,7 +202,7 @@ def prepare(design: Design, likelihood: Likelihood, space: Space | None = None) 
     observations = likelihood.observe(design)
     n, blocks, changes = len(fixed.x), [], []
     for term in design.random_terms:
-        matrix, change = orthonormal(term.matrix, np.ones((len(term.names),) * 2, dtype=bool))
+        matrix, change = orthonormal(term.matrix, [ColumnGroup(range(len(term.names)))])
         blocks.append(EffectBlock(term.codes, matrix, len(term.levels)))
         changes.append(change)
     offset = np.zeros(n) if design.offset is None else np.ascontiguousarray(design.offset, float)
