@@ -37,9 +37,11 @@ row_names <- function(frame) {
 
 calls_in <- function(terms, which = "variables") as.list(attr(terms, which))[-1]
 
-labels_in <- function(terms) vapply(calls_in(terms), deparse1, "")
+labels_in <- function(terms) as.character(calls_in(terms))
 
-is_call_to <- function(call, names) is.call(call) && deparse1(call[[1]]) %in% names
+is_call_to <- function(call, names) {
+  is.call(call) && is.name(call[[1]]) && as.character(call[[1]]) %in% names
+}
 
 # The raw variables, with those that the model reads as labels made factors.
 coded_variables <- function(source, groups) {
@@ -47,7 +49,7 @@ coded_variables <- function(source, groups) {
   labelled <- Filter(function(call) is_call_to(call, makers), calls_in(attr(source$frame, "terms")))
   labelled <- unlist(lapply(c(lapply(labelled, `[[`, 2), groups), all.vars))
   Map(function(x, name) {
-    if (is_discrete(x) || name %in% labelled) factor(x) else x
+    if (is_discrete(x) || name %in% labelled) as_factor(x) else x
   }, source$raw, names(source$raw))
 }
 

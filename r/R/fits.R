@@ -67,8 +67,8 @@ likelihood_of <- function(model) {
 # Terms, offsets and random terms, as far as the model's formula shows them.
 term_labels <- function(model) {
   of <- function(formula, pattern = "%s") {
-    terms <- stats::terms(reformulas::nobars(formula))
-    bars <- sprintf("(%s)", vapply(reformulas::findbars(formula), deparse1, ""))
+    terms <- stats::terms(fixed_part(formula))
+    bars <- sprintf("(%s)", as.character(if (has_bars(formula)) reformulas::findbars(formula)))
     sprintf(pattern, c(attr(terms, "term.labels"), labels_in(terms)[attr(terms, "offset")], bars))
   }
   if (inherits(model, "unmarkedFit")) {

@@ -50,10 +50,8 @@ predict.modavg <- function(object, newdata = NULL, type = c("response", "link"),
     rows <- list(columns = as_columns(newdata), n = nrow(newdata))
   }
   reply <- ask(object, "predict", options = list(new_rows = rows, scale = match.arg(type), ...))
-  names <- if (is.null(rows)) unlist(object$arguments$model$row_names) else rownames(newdata)
-  table <- as_data_frame(reply)
-  rownames(table) <- if (is.null(rows)) names[reply$rows + 1] else names
-  table
+  names <- if (is.null(rows)) c(unlist(object$arguments$model$row_names))[reply$rows + 1]
+  structure(as_data_frame(reply), row.names = if (is.null(rows)) names else attr(newdata, "row.names"))
 }
 
 subset.modavg <- function(x, delta, ...) {

@@ -30,8 +30,9 @@ modavg.formula <- function(x, data, family = "gaussian", link = NULL, weights = 
   source <- from_formulas(formulas, data, family, link, substitute(weights), as.list(other))
   source$hurdle <- !is.null(hurdle)
   model <- describe(source, standardise)
-  rows <- if (!is.null(model$weights)) as.data.frame(data)[rownames(source$frame), , drop = FALSE]
-  model$weighing <- list(weights_are = weights_are, table = as_columns(rows))
+  rows <- if (!is.null(model$weights)) rows_in(source$frame, attr(data, "row.names"))
+  table <- if (!is.null(rows)) as.data.frame(data)[rows, , drop = FALSE]
+  model$weighing <- list(weights_are = weights_are, table = as_columns(table))
   if (!is.list(x)) {
     return(as_global(model, list(...), call))
   }
@@ -88,9 +89,11 @@ as_global <- function(model, options, call) {
 
 by_fitter <- function(formula, data, fitter, options, call) {
   home <- environment(if (is.list(formula)) formula[[1]] else formula)
+  complete <- NULL
   fit <- for_python(function(text, rows) {
+    if (is.null(complete)) complete <<- data[rows, , drop = FALSE] # every model has the same
     # The fit's call names these two, and vcov() or logLik() may look for them later.
-    named <- list(fitter = fitter, rows = data[rows, , drop = FALSE])
+    named <- list(fitter = fitter, rows = complete)
     env <- list2env(named, parent = home)
     as_fit(eval(bquote(fitter(.(stats::as.formula(text, env)), data = rows)), env), text)
   })

@@ -53,15 +53,20 @@ for_python <- function(f) {
   }
 }
 
-numbers <- function(x) if (!is.null(x)) as.array(as.double(x))
+numbers <- function(x) if (!is.null(x)) as.array(as.double(unname(x)))
 
 is_discrete <- function(x) is.factor(x) || is.character(x) || is.logical(x)
+
+# factor() would turn a factor into strings, and match them again.
+as_factor <- function(x) {
+  if (is.factor(x) && !anyNA(levels(x)) && all(tabulate(x, nlevels(x)) > 0)) x else factor(x)
+}
 
 as_column <- function(x) {
   if (!is_discrete(x)) {
     return(list(values = numbers(x)))
   }
-  x <- factor(x)
+  x <- as_factor(x)
   list(values = numbers(x), levels = as.list(levels(x)))
 }
 

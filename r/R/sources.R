@@ -84,7 +84,7 @@ from_lme4 <- function(model) {
 from_glmmtmb <- function(model) {
   forms <- model$modelInfo$allForm
   other <- list(zero = forms$ziformula, dispersion = forms$dispformula)
-  if (identical(other$zero[[2]], quote(.))) other$zero <- reformulas::nobars(forms$formula)[-2]
+  if (identical(other$zero[[2]], quote(.))) other$zero <- fixed_part(forms$formula)[-2]
   other <- other[c(!identical(other$zero[[2]], 0), length(all.vars(other$dispersion)) > 0)]
   matrices <- lapply(c("X", "Xzi", "Xdisp"), glmmTMB::getME, object = model)
   c(family_of(stats::family(model)), list(
@@ -141,7 +141,7 @@ frame_formula <- function(formula, other = NULL) {
 without_dot <- function(formula, data, taken) {
   if (length(formula) != 3) fail("The formula has no response.", "Write it like y ~ a + b.")
   if ("." %in% all.vars(formula)) {
-    bars <- reformulas::findbars(formula)
+    bars <- if (has_bars(formula)) reformulas::findbars(formula)
     taken <- c(taken, unlist(lapply(bars, function(bar) all.vars(bar[[3]]))))
     fixed <- stats::terms(fixed_part(formula), data = data[setdiff(names(data), taken)])
     formula[[3]] <- Reduce(
@@ -150,6 +150,9 @@ without_dot <- function(formula, data, taken) {
   }
   formula
 }
+
+# na.omit() copies even a frame that is complete.
+omit_missing <- function(frame) if (anyNA(frame, recursive = TRUE)) stats::na.omit(frame) else frame
 
 # `formulas` are the candidates, or else the global model alone.
 from_formulas <- function(formulas, data, family, link, weights, other) {
@@ -165,7 +168,7 @@ from_formulas <- function(formulas, data, family, link, weights, other) {
   frame <- tryCatch(
     do.call(stats::model.frame, list(
       frame_formula(formula, other), quote(data),
-      weights = values, na.action = stats::na.omit, drop.unused.levels = TRUE
+      weights = values, na.action = omit_missing, drop.unused.levels = TRUE
     )),
     error = function(error) {
       fail(
@@ -181,6 +184,12 @@ from_formulas <- function(formulas, data, family, link, weights, other) {
   with_variables(c(named, list(frame = frame, formula = formula, other = other, held = held)), data)
 }
 
+# Row names stay numbers where they can: a million strings take longer than the fits.
+rows_in <- function(frame, labels) {
+  own <- attr(frame, "row.names")
+  if (identical(own, labels)) seq_along(own) else match(own, labels)
+}
+
 # Add the variables that the frame was made of. Those that cannot be found are left out, and new
 # rows are then refused.
 with_variables <- function(source, data) {
@@ -193,12 +202,13 @@ with_variables <- function(source, data) {
   n <- if (is.data.frame(data)) nrow(data) else nrow(frame) + length(attr(frame, "na.action"))
   whole <- lapply(stats::setNames(nm = names), find)
   whole <- Filter(function(x) is.atomic(x) && length(x) == n, whole)
-  rows <- match(rownames(frame), if (is.data.frame(data)) rownames(data) else seq_len(n))
-  raw <- if (anyNA(rows)) list() else lapply(whole, function(x) x[rows])
-  for (name in intersect(names, names(frame))) {
-    if (NCOL(frame[[name]]) == 1) raw[[name]] <- frame[[name]][seq_len(nrow(frame))]
+  raw <- Filter(function(x) NCOL(x) == 1, as.list(frame)[intersect(names, names(frame))])
+  raw <- lapply(raw, function(x) if (is.null(dim(x))) x else x[, 1])
+  if (length(others <- setdiff(names(whole), names(raw)))) {
+    rows <- rows_in(frame, if (is.data.frame(data)) attr(data, "row.names") else seq_len(n))
+    if (!anyNA(rows)) raw[others] <- lapply(whole[others], `[`, rows)
   }
-  gaps <- vapply(whole, function(x) sum(is.na(x)), 0)
+  gaps <- vapply(whole, function(x) if (anyNA(x)) sum(is.na(x)) else 0, 0)
   right <- c(unlist(lapply(calls_in(terms)[-1], all.vars)), all.vars(source$offset))
   c(source, list(
     raw = raw[intersect(right, names(raw))],

@@ -2,8 +2,8 @@
 
 standardised <- function(source, how) {
   terms <- attr(source$frame, "terms")
-  formulas <- c(reformulas::nobars(source$formula), source$other)
-  slopes <- lapply(reformulas::findbars(source$formula), function(bar) call("~", bar[[2]]))
+  formulas <- c(fixed_part(source$formula), source$other)
+  slopes <- lapply(random_calls(source$formula), function(term) call("~", term[[2]][[2]]))
   used <- unlist(lapply(c(formulas, slopes), function(formula) {
     labels_in(stats::delete.response(stats::terms(stats::as.formula(formula))))
   }))

@@ -117,9 +117,10 @@ from_table <- function(table, criterion, refit, call, env, kept = rownames(table
 
 # dredge() keeps the random terms in every model, so they need not be named.
 terms_of_call <- function(call, parts) {
-  arguments <- list(mean = c("formula", "fixed"), zero = "ziformula", dispersion = "dispformula")
+  mean <- if (is.null(call[["fixed"]])) "formula" else "fixed"
+  arguments <- c(mean = mean, zero = "ziformula", dispersion = "dispformula")
   unlist(lapply(parts, function(part) {
-    formula <- call[[intersect(arguments[[part]], names(call))[1]]]
+    formula <- call[[arguments[[part]]]]
     if (is_call_to(formula, "~")) part_labels(formula, part)
   }))
 }

@@ -1,12 +1,21 @@
 # Candidates that are named one by one, as a global model and the terms that each holds.
 
-has_bars <- function(formula) any(c("|", "||") %in% all.names(formula))
+# In I(a | b) the bar means "or".
+has_bars <- function(call) {
+  any(c("|", "||") %in% all.names(call)) && !is_call_to(call, "I") &&
+    (is_call_to(call, c("|", "||")) || any(vapply(as.list(unclass(call))[-1], has_bars, NA)))
+}
 
-fixed_part <- function(formula) if (has_bars(formula)) reformulas::nobars(formula) else formula
+# nobars() is not given the response: it makes no formula of log(y) ~ (1 | g).
+fixed_part <- function(formula) {
+  last <- length(formula)
+  if (has_bars(formula[[last]])) formula[[last]] <- reformulas::nobars(formula[c(1, last)])[[2]]
+  formula
+}
 
 # Random terms with their structure, as in us(1 | site). Nested ones are written out.
 random_calls <- function(formula) {
-  if (has_bars(formula) && !is.null(reformulas::findbars(formula))) {
+  if (has_bars(formula)) {
     bars <- reformulas::splitForm(formula)
     unname(Map(function(kind, bar) call(kind, bar), bars$reTrmClasses, bars$reTrmFormulas))
   }

@@ -186,7 +186,16 @@ def test_code_in_messages_is_spelt_in_r(python, r):
 
 def test_no_message_that_r_can_meet_is_left_in_python():
     root = Path(ma.__file__).parent
-    folders = "analysis engines families intervals records space targets interop/r".split()
+    folders = [
+        "analysis",
+        "engines",
+        "families",
+        "intervals",
+        "records",
+        "space",
+        "targets",
+        "interop/r",
+    ]
     files = [path for folder in folders for path in (root / folder).rglob("*.py")]
     files += [root / "model_set" / "options.py", root / "interop" / "given.py"]
     nodes = (node for path in files for node in ast.walk(ast.parse(path.read_text("utf-8"))))

@@ -40,7 +40,7 @@ def test_scores_give_the_sandwich_of_statsmodels():
     fit = ma.from_fits([bare(formula) for formula in ("k ~ a", "k ~ b", "k ~ c + b + a")])
     theirs = smf.poisson("k ~ a + b + c", D).fit(disp=0, cov_type="HC0").bse
     for name in "abc":
-        assert 1 < robust_error(fit, name) / theirs[name] < 1.2  # ours allows for leverage
+        assert 1 < robust_error(fit, name) / theirs[name] < 1.05  # ours allows for leverage
     fit = pickle.loads(pickle.dumps(fit))
     assert fit.interval("a").widening > 2
     assert "covariances" not in fit.interval("a").coverage

@@ -91,7 +91,7 @@ test_that("a published average is reproduced, with every model that was tried be
     expect_like_mumin(quiet(modavg(given, refit = FALSE)), subset(table, delta < 2), 1e-7)
     fit <- quiet(modavg(given))
     expect_like_mumin(fit, subset(table, delta < 2), 1e-7)
-    expect_equal(confint(fit, "hp", method = "global", robust = FALSE), confint(model, "hp"))
+    expect_equal(confint(fit, "hp", method = "global"), confint(model, "hp"))
     expect_match(summary(fit), "16 normal linear models")
   }
   published <- confint(MuMIn::model.avg(table, subset = delta < 2), full = TRUE)

@@ -23,9 +23,10 @@ test_that("families, random terms and parts", {
 
 test_that("whole weights are counts or a survey's", {
   errors <- function(...) quiet(vcov(modavg(am ~ vs, mtcars, binomial, weights = gear, ...)))
+  repeated <- quiet(modavg(am ~ vs, mtcars[rep(1:32, mtcars$gear), ], binomial, criterion = "aic"))
   expect_error(errors(), "weights_are")
   expect_equal(errors(weights_are = "sampling"), quiet(vcov(modavg(am ~ vs, mtcars, binomial, weights = gear / 7))))
-  expect_equal(errors(weights_are = "counts"), quiet(vcov(modavg(am ~ vs, mtcars[rep(1:32, mtcars$gear), ], binomial))), tolerance = 1e-6)
+  expect_equal(errors(weights_are = "counts", criterion = "aic"), vcov(repeated), tolerance = 1e-6)
   expect_message(modavg(glm(am ~ vs, binomial, mtcars, gear)), "count as 118") |> quiet()
 })
 

@@ -1,5 +1,6 @@
 """Formulas for a user's fitter: we find their terms and rows, and evaluate nothing."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -160,7 +161,7 @@ class ForeignFormulas:
 
         def is_hollow(term: Term) -> bool:
             table = self.data[[v for v in term.variables if is_factor(self.data[v], [term.name])]]
-            return table.shape[1] > 1 and len(table.drop_duplicates()) < table.nunique().prod()
+            return table.shape[1] > 1 and len(table.drop_duplicates()) < math.prod(table.nunique())
 
         return np.array(list(map(is_hollow, self.outline.terms)), dtype=bool)
 

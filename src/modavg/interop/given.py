@@ -30,6 +30,7 @@ _UNKNOWN_MODEL = About(
     has_residuals=False,
     notes=("The fits are taken as they were given. Coverage is that of large samples.",),
 )
+_BY_TERMS = ' If they differ in something else, name it, like terms={"AR(1)": []}.'
 _ON_TRUST = (
     "They came without rows or scores, so their covariances are taken on trust: nothing allows for "
     "overdispersion or unequal variances, unless those covariances are robust ones."
@@ -60,11 +61,12 @@ class GivenFits:
         cls, fits: Mapping[str, Fit], union: Union | None = None, n_candidates: int | None = None
     ) -> "GivenFits":
         _require_same_n(fits)
+        hint = _BY_TERMS * (union is None)
         union = union or union_of({name: Outline(f.names, f.terms) for name, f in fits.items()})
         given = cls(list(fits), list(fits.values()), union, n_candidates or len(fits))
         if not given.union.names:
             raise ModavgError("No model has a coefficient to estimate.", "Add a term.")
-        require_distinct(given.names, union.members[: given.n_candidates])
+        require_distinct(given.names, union.members[: given.n_candidates], hint)
         return given
 
     @cached_property
@@ -121,15 +123,14 @@ class GivenFits:
         return (caution,) * bool(above)
 
 
-def require_distinct(names: Sequence[str], members: Bools) -> None:
+def require_distinct(names: Sequence[str], members: Bools, hint: str = "") -> None:
     seen: dict[bytes, int] = {}
     for i, held in enumerate(members):
         if (first := seen.setdefault(held.tobytes(), i)) != i:
             raise ModavgError(
                 f"A candidate is listed twice: {names[first]!r} and {names[i]!r} have the same "
                 "coefficients.",
-                "Remove one, or it would get twice its weight. If they differ in something else, "
-                'give each as a Fit that names it, like terms={"AR(1)": []}.',
+                f"Remove one, or it would get twice its weight.{hint}",
             )
 
 
@@ -158,10 +159,9 @@ def stored_engine(
     held = StoredFits.of(candidates, coordinates)
     weighting = likelihood_weighting(criterion, n, held.n_params)
     about = replace(_UNKNOWN_MODEL, cautions=given.cautions())
-    fits = {None: whole, **dict(enumerate(candidates))}
     separations = {
         rank: fit.separation_over(len(design.column_names))
-        for rank, fit in fits.items()
+        for rank, fit in [(None, whole), *enumerate(candidates)]
         if isinstance(fit, StoredFit) and fit.separation
     }
     engine = StoredEngine(space, weighting, held, about, None, separations=separations)

@@ -54,7 +54,7 @@ class ImportedResult:
     nested_check: Callable[[], Separation | None] | None = None
     # For the guard, from the result: its rows or else their influence on all the parameters.
     rows: Callable[[Any], tuple[WorkingFit, ...]] | None = None
-    influence: Callable[[Any], Floats | None] = result_rows.influence
+    influence: Callable[[Any], Floats] = result_rows.influence
     refittable: bool = False  # whether `as_given` knows how to fit it with other columns
     plain: bool = False  # whether our engines define the same fit and standard errors
 
@@ -130,8 +130,11 @@ class ImportedResult:
         with quiet():
             if self.rows is not None:
                 return self.rows(self.result)
-            found = self.influence(self.result)
-        return () if found is None else by_influence(found[:, [*self.coefficients.values()]], root)
+            try:
+                found = self.influence(self.result)
+            except (AttributeError, NotImplementedError):  # the model gives no scores
+                return ()
+        return by_influence(found[:, [*self.coefficients.values()]], root)
 
 
 def refusal(name: str, problem: str, remedy: str) -> ModavgError:

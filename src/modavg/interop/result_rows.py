@@ -46,12 +46,9 @@ def grouped(result: Any) -> tuple[WorkingFit, ...]:
     return (WorkingFit(rows[:, :-1], rows[:, -1], 1.0, math.inf, units, "the model"),)
 
 
-def influence(result: Any) -> Floats | None:
-    """Of each row on every parameter; None if the model gives no scores."""
-    try:
-        scores = result.model.score_obs(np.ravel(result.params, order="F"))
-    except (AttributeError, NotImplementedError):
-        return None
+def influence(result: Any) -> Floats:
+    """Of each row on every parameter."""
+    scores = result.model.score_obs(np.ravel(result.params, order="F"))
     return np.asarray(scores @ result.cov_params())
 
 

@@ -10,7 +10,7 @@ from modavg.records.frequencies import with_frequencies
 from modavg.records.pivot import WorkingFit
 
 _OFF_THE_MAXIMUM = 0.5  # in standard errors: at a maximum, the rows' influences add up to 0
-_MOST_LEVERAGE = 0.5
+_MOST_LEVERAGE = 0.1  # a large score is no sign that its row has pulled the fit
 
 
 def by_least_squares(

@@ -27,8 +27,9 @@ def _working(rows: RList, dispersion: float | None) -> tuple[WorkingFit, ...]:
 def _influence(rows: RList, root: Floats) -> tuple[WorkingFit, ...]:
     """Whole weights count rows."""
     counts = rows.get("counts")
-    whole = counts is not None and len(counts) == len(rows["matrix"]) and not (counts % 1).any()
-    return by_influence(rows["matrix"], root, np.maximum(counts, 1) if whole else None)
+    if counts is None or len(counts) != len(rows["matrix"]) or (counts % 1).any():
+        return by_influence(rows["matrix"], root)
+    return by_influence(rows["matrix"], root, np.maximum(counts, 1))
 
 
 def rows_of(model: RList, root: Floats, c_hat: float, ours: OurRows) -> tuple[WorkingFit, ...]:

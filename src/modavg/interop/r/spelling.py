@@ -8,7 +8,6 @@ _NAMES = {
     "simulate_coverage or worst_coverage, which repeat": "audit(), which repeats",
     "simulate_coverage or worst_coverage": "audit()",
     "use from_fits": "give modavg() a list of fits",
-    'give each as a Fit that names it, like terms={"AR(1)": []}': "their likelihoods will differ",
     "mean_at or contrast_of": "mean_at() or contrast_at()",
     "contrast()": "contrast_at()",
     "linear(": "combination(",
@@ -47,7 +46,8 @@ def _spelt(found: re.Match[str]) -> str:
 
 
 def in_r(text: str) -> str:
-    """
+    """The text, with its Python as R.
+
     >>> in_r('Write it like exclude=[("a", "b")], and add observation=True.')
     'Write it like exclude = list(c("a", "b")), and add observation = TRUE.'
     """
