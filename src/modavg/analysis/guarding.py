@@ -210,15 +210,17 @@ class Guarding:
     @cached_property
     def _guard_slack(self) -> float:
         # Rows, unlike coefficients, do not depend on units, origins or reference levels.
-        vectors = _some_rows(self.design) if len(self.design.matrix) else self._optional
+        vectors, counts = (
+            _some_rows(self.design) if len(self.design.matrix) else (self._optional, None)
+        )
         if not self.has_rows or not len(vectors):
             return 1.0
-        slacks = (
-            np.mean((1 if self.sampling_weights else strength) * np.maximum(ratio - 1, 0))
+        gains = (
+            (1 if self.sampling_weights else strength) * np.maximum(ratio - 1, 0)
             for errors in self.global_errors(vectors) or self.leaders_errors(vectors)
             for ratio, strength in errors.pulls
         )
-        return 1 + float(max(slacks))
+        return 1 + float(max(np.average(gain, weights=counts) for gain in gains))
 
 
 def _of_unit_length(columns: Floats) -> Floats:
@@ -226,12 +228,10 @@ def _of_unit_length(columns: Floats) -> Floats:
     return result
 
 
-def _some_rows(design: Design) -> Floats:
-    """About their mean. Which they are does not depend on their order, units or origins."""
-    rows = design.matrix
-    if len(rows) > _ROWS_TRIED:
-        spans = np.ptp(rows, axis=0)
-        keys = np.einsum("ij,j->i", rows, unrelated(len(spans)) / np.where(spans, spans, np.inf))
-        places = (keys - keys.min()) / (np.ptp(keys) or 1)
-        rows = rows[representatives(places, np.ones(len(rows)), _ROWS_TRIED)[0]]
-    return np.asarray(rows - rows.mean(axis=0) * design.intercept)
+def _some_rows(design: Design) -> tuple[Floats, Floats]:
+    """Rows about their mean, and how many each stands for. Which they are does not depend on their
+    order, units or origins."""
+    rows, spans = design.matrix, np.ptp(design.matrix, axis=0)
+    keys = np.einsum("ij,j->i", rows, unrelated(len(spans)) / np.where(spans, spans, np.inf))
+    chosen, counts = representatives(1 + (keys - keys.min()) / (np.ptp(keys) or 1), _ROWS_TRIED)
+    return rows[chosen] - np.average(rows[chosen], 0, counts) * design.intercept, counts

@@ -19,7 +19,7 @@ from modavg.numerics.shapes import require_shapes
 from modavg.numerics.tiles import scratch
 from modavg.records.estimates import WIDE, product
 from modavg.records.pivot import WorkingFit
-from modavg.records.representatives import place_of, tie_breaker
+from modavg.records.representatives import tie_breaker
 
 ALONE = 1 - 1e-7  # a leverage above this is 1: the row fits itself
 POWERS = 0, 1, 2, 4, 6  # of the sizes
@@ -45,8 +45,7 @@ class RowSums(NamedTuple):
     sized: Floats  # Σ s q
     plain: Floats  # Σ q
     powers: Floats  # Σ s^k, for k in POWERS
-    leverages: Floats
-    places: Floats  # by row, a number in [0, 1) that does not depend on the rows' order
+    leverages: Floats  # with their ties broken
 
 
 class UnitSums(NamedTuple):
@@ -60,8 +59,8 @@ class UnitSums(NamedTuple):
     alone: Floats  # the q with leverage 1
 
 
-# Whether sizes are fitted, their level and least, and one over the typical residual and leverage.
-_Settings: TypeAlias = tuple[bool, float, float, float, float]
+# Whether sizes are fitted, their level and least, and one over the typical residual.
+_Settings: TypeAlias = tuple[bool, float, float, float]
 
 
 @inline
@@ -79,20 +78,20 @@ def _narrow(
     factors: Floats,
     settings: _Settings,
     work: Floats,
-    by_row: Floats,
+    leverages: Floats,
     sums: Floats,
 ) -> None:
-    """Rows `start` to `stop` go to `by_row` from `first` on. `sums` are by lane.
+    """Rows `start` to `stop` go to `leverages` from `first` on. `sums` are by lane.
 
     `factors` has the root, and then rows for the fit and for the tie-breaker.
     """
     (p, n), rank, (start, stop, first) = columns.shape, len(factors) - 2, span
-    fitted, level, least, unit, per_leverage = settings
+    fitted, level, least, unit = settings
     x, f, q, out, total = (
         pointer(columns),
         pointer(factors),
         pointer(work),
-        pointer(by_row),
+        pointer(leverages),
         pointer(sums),
     )
     extra = rank * _ROWS  # rows of `work` for the fit and the tie, and later for s, 1 and s²
@@ -111,9 +110,7 @@ def _narrow(
             line, h = load(q, extra + i), load(q, i) * load(q, i)
             for j in range(1, rank):
                 h += load(q, j * _ROWS + i) * load(q, j * _ROWS + i)
-            store(out, first + block - start + i, h)
-            place = place_of(h * per_leverage, load(q, extra + _ROWS + i))
-            store(out, by_row.shape[1] + first + block - start + i, place)
+            store(out, first + block - start + i, h + abs(load(q, extra + _ROWS + i)))
             if fitted:
                 s = max(level + line, least)
             else:
@@ -151,10 +148,10 @@ class _Pass(NamedTuple):
     response: Floats
     factors: Floats
     settings: _Settings
-    by_row: Floats  # the leverages and the places, which the tasks fill in
+    leverages: Floats  # which the tasks fill in
 
     def narrow(self, start: int, stop: int) -> Floats:
-        columns, response, factors, settings, by_row = self
+        columns, response, factors, settings, leverages = self
         rank, count, span = len(factors) - 2, stop - start, (start, stop, start)
         if count % _ROWS:  # rows of zeros fill the last block
             both = np.zeros((len(columns) + 1, _in_blocks(count)))
@@ -163,16 +160,23 @@ class _Pass(NamedTuple):
         sums = scratch("meat", (rank + 2) * rank + len(POWERS), WIDTH)
         sums[:] = 0
         _narrow(
-            columns, response, span, factors, settings, scratch("q", rank + 3, _ROWS), by_row, sums
+            columns,
+            response,
+            span,
+            factors,
+            settings,
+            scratch("q", rank + 3, _ROWS),
+            leverages,
+            sums,
         )
         return np.asarray(sums.sum(axis=1))
 
     def wide(self, start: int, stop: int) -> Floats:
-        fitted, level, least, unit, per_leverage = self.settings
+        fitted, level, least, unit = self.settings
         values = self.factors @ self.columns[:, start:stop]
         q, line = values[:-2], values[-2]
         h = np.einsum("ji,ji->i", q, q)
-        self.by_row[:, start:stop] = h, place_of(h * per_leverage, values[-1])
+        self.leverages[start:stop] = h + np.abs(values[-1])
         live = (h > 0) & (h < ALONE)
         own = np.abs(self.response[start:stop] - line) * unit / np.sqrt(1 - h * live)
         s = live * (np.maximum(level + line, least) if fitted else own)
@@ -189,13 +193,13 @@ def by_rows(fit: WorkingFit, root: Floats, sizes: FittedSizes | None = None) -> 
     (n, p), rank = fit.matrix.shape, len(root)
     require_shapes((fit.residuals, (n,)), (root, (rank, p)))
     factors = np.zeros((rank + 2, p))
-    factors[:rank], factors[-1] = root, tie_breaker(root) @ root * math.sqrt(n)
+    factors[:rank], factors[-1] = root, tie_breaker(root, n) @ root
     if sizes or fit.coefficients is not None:
         factors[rank] = sizes.slopes if sizes else fit.coefficients
     level, least = sizes[1:] if sizes else (0, 0)
-    settings = sizes is not None, float(level), float(least), float(fit.dispersion**-0.5), n / rank
+    settings = sizes is not None, float(level), float(least), float(fit.dispersion**-0.5)
     columns, response = (np.ascontiguousarray(a, float) for a in (fit.matrix.T, fit.residuals))
-    own = _Pass(columns, response, factors, settings, np.empty((2, _in_blocks(n))))
+    own = _Pass(columns, response, factors, settings, np.empty(_in_blocks(n)))
     if p > WIDE:
         parts = [own.wide(*ends) for ends in parallel.cut(0, n, 4096)]
     else:
@@ -207,7 +211,7 @@ def by_rows(fit: WorkingFit, root: Floats, sizes: FittedSizes | None = None) -> 
     lines = sums[: -len(POWERS)].reshape(rank + 2, rank)
     meat = lines[:rank] + lines[:rank].T
     meat.flat[:: rank + 1] /= 2
-    return RowSums(meat, lines[-2], lines[-1], sums[-len(POWERS) :], *own.by_row[:, :n])
+    return RowSums(meat, lines[-2], lines[-1], sums[-len(POWERS) :], own.leverages[:n])
 
 
 def by_units(fit: WorkingFit, units: Ints, root: Floats) -> UnitSums:

@@ -1,21 +1,20 @@
 """A weighted sample of many rows that does not depend on their order.
 
-The rows are lined up by a key that is made from their values, and taken at nearly even steps
-along their running weight. Rows with the same key are alike, so it is all one which is taken.
+The rows are lined up by size, and taken at nearly even steps along their running weight. A size
+has a trace of the row's other values in it, so rows of equal size are alike, and any one serves.
 """
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from modavg.arrays import Bools, Floats, Ints
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import pointer
-from modavg.numerics.shapes import require_shapes
 
-_MOST_CELLS = 2**17
 _TIE = 1e-9  # well above rounding, and well below the gaps between distinct leverages
+# The bits of a positive float rise with it, so its leading ones number a cell on a log scale.
+_FRACTION_BITS, _OCTAVE_BITS, _MOST_CELL_BITS = 52, 4, 18
 
 
 def unrelated(count: int) -> Floats:
@@ -23,21 +22,14 @@ def unrelated(count: int) -> Floats:
     return np.sin(np.arange(1.0, count + 1))
 
 
-def tie_breaker(root: Floats) -> Floats:
-    """A short vector, whose product with a row q = root·x tells apart rows of equal leverage."""
-    lengths = np.sqrt(np.einsum("ij,ij->j", root, root)) + 1e-300
-    mixed: Floats = np.einsum("ij,j->i", root, unrelated(len(lengths)) / lengths)
-    return mixed * (_TIE / (float(np.linalg.norm(mixed)) or 1.0))
+def tie_breaker(root: Floats, count: int) -> Floats:
+    """A t such that adding |t·q| to the leverages of `count` units tells equal ones apart.
 
-
-@inline
-def place_of(leverage: Any, tie: Any) -> Any:
-    """A key from 0 to 1. Leverage comes first, as it does not depend on how columns are coded.
-
-    Both are in units of their typical size.
+    Leverage itself does not depend on how the columns are coded.
     """
-    key = leverage + abs(tie)
-    return key * key / (1.0 + key * key)
+    lengths = np.sqrt(np.einsum("ij,ij->j", root, root)) + 1e-300
+    mixed = np.einsum("ij,j->i", root, unrelated(len(lengths)) / lengths)
+    return np.asarray(mixed * (_TIE * len(root) / count**0.5 / (np.linalg.norm(mixed) or 1)))
 
 
 @cache
@@ -47,15 +39,16 @@ def _steps(count: int) -> Floats:
 
 
 @inline
-def _cell(place: float, last: int) -> int:
-    cell = int(place * last)
-    return cell if 0 <= cell <= last else 0
+def _cell(bits: int, shift: int, base: int, last: int) -> int:
+    cell = (bits >> shift) - base
+    return 0 if cell < 0 else last if cell > last else cell
 
 
 @kernel
 def _shortlist(
-    places: Floats,
     sizes: Floats,
+    bits: Ints,
+    grid: tuple[int, int],
     heavy: float,
     marks: Floats,
     cells: Floats,
@@ -66,11 +59,11 @@ def _shortlist(
 
     The marks become running weights of the light rows found. Also returns that of all light rows.
     """
-    place, size, mass, mark = pointer(places), pointer(sizes), pointer(cells), pointer(marks)
-    last = len(cells) - 1
-    for i in range(len(places)):
-        weight = size[i] * size[i]
-        mass[_cell(place[i], last)] += weight if weight <= heavy else 0.0
+    size, mass, mark = pointer(sizes), pointer(cells), pointer(marks)
+    (shift, base), last = grid, len(cells) - 1
+    for i in range(len(sizes)):
+        weight = size[i] * size[i] if size[i] <= heavy else 0.0
+        mass[_cell(pointer(bits)[i], shift, base, last)] += weight
     m, whole, before, skipped = 0, 0.0, 0.0, 0.0
     for cell in range(len(cells)):
         whole += mass[cell]
@@ -81,33 +74,34 @@ def _shortlist(
             m, wanted[cell] = m + 1, True
         skipped += 0.0 if wanted[cell] else mass[cell]
     count = 0
-    for i in range(len(places)):
+    for i in range(len(sizes)):
         pointer(found)[count] = i
-        count += wanted[_cell(place[i], last)] | (size[i] * size[i] > heavy)
+        count += wanted[_cell(pointer(bits)[i], shift, base, last)] | (size[i] > heavy)
     return count, whole
 
 
-def representatives(places: Floats, sizes: Floats, count: int) -> tuple[Ints, Floats]:
-    """Rows, and how many each stands for. `places` are their keys, from 0 to 1.
+def representatives(sizes: Floats, count: int) -> tuple[Ints, Floats]:
+    """Rows, and how many each stands for. A row's weight is its squared size.
 
-    A row's weight is its squared size. Those that weigh more than one part in `count` stand for
-    themselves, and `count` of the others stand for the rest; one may come twice.
+    Those that weigh more than one part in `count` stand for themselves, and `count` of the others
+    stand for the rest; one may come twice.
     """
-    n = len(places)
-    require_shapes((sizes, (n,)))
+    n, sizes = len(sizes), np.ascontiguousarray(sizes, float)
     if n <= count:
         chosen = np.flatnonzero(sizes)
         return chosen, np.ones(len(chosen))
-    heavy, marks = float(np.einsum("i,i->", sizes, sizes)) / count, _steps(count).copy()
-    cells, found = np.zeros(min(n, _MOST_CELLS)), np.empty(n, dtype=np.int64)
-    length, whole = _shortlist(places, sizes, heavy, marks, cells, cells > 0, found)
-    found = found[:length]
-    weights = sizes[found] ** 2
-    own, is_light = found[weights > heavy], (weights <= heavy) & (weights > 0)
+    heavy, marks = np.sqrt(np.einsum("i,i->", sizes, sizes) / count), _steps(count).copy()
+    depth = min(n.bit_length(), _MOST_CELL_BITS)
+    shift, found = _FRACTION_BITS + _OCTAVE_BITS - depth, np.empty(n, dtype=np.int64)
+    grid = shift, (int(heavy.view(np.int64)) >> shift) + 1 - 2**depth
+    cells = np.zeros(2**depth), np.zeros(2**depth, dtype=bool)
+    length, whole = _shortlist(sizes, sizes.view(np.int64), grid, heavy, marks, *cells, found)
+    found, own = found[:length], sizes[found[:length]]
+    large, is_light = found[own > heavy], (own <= heavy) & (own > 0)
     if not whole:
-        return own, np.ones(len(own))
-    found, weights = found[is_light], weights[is_light]
-    order = np.argsort(places[found])
-    hits = order.take(np.searchsorted(np.cumsum(weights[order]), marks), mode="clip")
-    counts = np.concatenate([np.ones(len(own)), whole / count / weights[hits]])
-    return np.concatenate([own, found[hits]]), counts
+        return large, np.ones(len(large))
+    found, own = found[is_light], own[is_light]
+    order = np.argsort(own)
+    hits = order.take(np.searchsorted(np.cumsum(own[order] ** 2), marks), mode="clip")
+    counts = np.concatenate([np.ones(len(large)), whole / count / own[hits] ** 2])
+    return np.concatenate([large, found[hits]]), counts

@@ -22,7 +22,7 @@ from modavg.numerics.tiles import tiled
 from modavg.records.estimates import product
 from modavg.records.meat import FittedSizes, RowSums, UnitSums, by_rows, quadratic_form
 from modavg.records.pivot import WorkingFit
-from modavg.records.representatives import place_of, representatives, tie_breaker
+from modavg.records.representatives import representatives, tie_breaker
 
 # Past this many units, ν is found from the most influential and a sample of the rest. A unit adds
 # at most its squared leverage to Σ d², so that sets its chance to be chosen.
@@ -76,10 +76,10 @@ def _target_sums(
         store(result, 4 * lanes + at, mixed)
 
 
-def _chosen(places: Floats, leverages: Floats, p: int) -> tuple[Ints, Floats]:
+def _chosen(leverages: Floats, p: int) -> tuple[Ints, Floats]:
     """A target may rest on one unit in p, so the sample grows with p."""
-    count = _MOST_UNITS if len(places) <= _MOST_UNITS else _UNITS_PER_COLUMN * max(p, 4)
-    return representatives(places, leverages, min(count, _MOST_UNITS))
+    count = _MOST_UNITS if len(leverages) <= _MOST_UNITS else _UNITS_PER_COLUMN * max(p, 4)
+    return representatives(leverages, min(count, _MOST_UNITS))
 
 
 @cache
@@ -106,7 +106,7 @@ class Units:
     @classmethod
     def of_rows(cls, fit: WorkingFit, root: Floats, sums: RowSums, alone: Floats) -> "Units":
         h = sums.leverages
-        chosen, counts = _chosen(sums.places, h, len(root))
+        chosen, counts = _chosen(h, len(root))
         rows, gram = product(root, fit.matrix.T[:, chosen]).T, np.eye(len(root)) - alone.T @ alone
         if abs(h.sum() + len(alone) - len(root)) > 1e-4:  # the root is not that of these rows
             gram = by_rows(fit, root, FittedSizes(np.zeros(root.shape[1]), 1, 1)).meat
@@ -119,10 +119,9 @@ class Units:
         if len(ends) <= _MOST_UNITS:
             return cls(rows, h, ends, np.ones(len(ends)), gram)
         sizes = np.diff(ends, prepend=0)
-        c = np.einsum("ij,j->i", rows, tie_breaker(root))
+        c = np.einsum("ij,j->i", rows, tie_breaker(root, len(ends)))
         ties, totals = np.add.reduceat([c * c, h], ends - sizes, axis=1)
-        places = place_of(totals / totals.mean(), np.sqrt(ties * len(ends)))
-        chosen, counts = _chosen(places, totals, len(root))
+        chosen, counts = _chosen(totals + np.sqrt(ties), len(root))
         own = np.cumsum(sizes[chosen])
         kept = np.arange(own[-1]) + np.repeat(ends[chosen] - own, sizes[chosen])
         return cls(rows[kept], h[kept], own, counts, gram)
