@@ -19,7 +19,7 @@ _FRACTION_BITS, _OCTAVE_BITS, _MOST_CELL_BITS = 52, 4, 18
 
 def unrelated(count: int) -> Floats:
     """Numbers in no rational proportion, so that different rows give different sums."""
-    return np.sin(np.arange(1.0, count + 1))
+    return np.asarray(np.sin(np.arange(1.0, count + 1)))
 
 
 def tie_breaker(root: Floats, count: int) -> Floats:
