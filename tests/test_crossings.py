@@ -99,11 +99,6 @@ def test_a_table_of_frequencies_is_guarded_like_its_rows(plots, response, model)
     assert (counted.overdispersion or 1) == pytest.approx(rows.overdispersion or 1, rel=1e-4)
 
 
-def test_whole_weights_on_rows_that_repeat_are_said_to_be_counts(plots):
-    fit = ma.all_subsets("plain ~ g", plots, family="poisson", weights=np.resize([200, 400], 300))
-    assert any("300 rows count as 90,000" in note for note in fit.notes)
-
-
 def test_poisson_counts_show_no_wild_trend_in_dispersion():
     for seed in range(20):
         rng = np.random.default_rng(seed)

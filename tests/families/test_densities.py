@@ -7,6 +7,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
+from modavg import families
 from modavg.families import FAMILIES, Observations, likelihood_named
 
 FROM_R = json.loads(Path(__file__).with_name("densities.json").read_text())
@@ -175,3 +176,18 @@ def test_a_bounded_link_has_no_density_outside_its_domain(compiled_terms):
     rows, eta = Observations(*np.ones((3, 16))), np.linspace(-1, 2, 16)
     values = compiled_terms(likelihood, _derivatives(likelihood), rows, eta[None], shared=True)[0]
     assert (np.isneginf(values) == (eta <= 0)).all()
+
+
+@pytest.mark.parametrize("family", ["poisson", "nbinom1", "nbinom2", "binomial", "beta_binomial"])
+def test_under_a_hurdle_the_density_settles_as_the_mean_vanishes(family):
+    for link in families.family_named(family).links[:2]:
+        likelihood = families.likelihood_named(family, link.name, "hurdle")
+        trials = np.full(4, 5.0 if likelihood.family.binary else 1.0)
+        eta = link.of(np.array([1e-9, 1e-14, 1e-40, 1e-120]))
+        predictors = [eta, *np.zeros(len(likelihood.parts) - 1)]
+        ones = families.Observations(1 / trials, trials, np.ones(4))
+        for values in (
+            likelihood.terms(((),), ones, predictors)[0],
+            likelihood.mean(predictors, trials)[0],
+        ):
+            np.testing.assert_allclose(values, values[0], rtol=1e-6)

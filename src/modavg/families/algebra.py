@@ -75,12 +75,12 @@ class Function:
     slope: Callable[[Expr], Operand]
     definition: Callable[[Expr], Expr] | None = None
     logarithm: Callable[[Expr], Expr] | None = None  # ln f(x), where that has a better form
-    at_zero: float | None = None
+    exactly: tuple[float, float] | None = None  # an argument, and the value there
 
     def __call__(self, x: Operand) -> Expr:
         x = as_expr(x)
-        if x is ZERO and self.at_zero is not None:
-            return as_expr(self.at_zero)
+        if self.exactly is not None and x is as_expr(self.exactly[0]):
+            return as_expr(self.exactly[1])
         return _node(self.name, (x,), function=self)
 
 

@@ -9,13 +9,13 @@ from numpy.polynomial import Polynomial, chebyshev
 from scipy import special
 
 from modavg.arrays import Floats
-from modavg.families.algebra import ONE, Expr, Function, Operand, as_expr, combination, where
+from modavg.families.algebra import Expr, Function, Operand, as_expr, combination, where
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
-exp: Function = Function("exp", lambda x: exp(x), logarithm=lambda x: x, at_zero=1.0)
-log1p = Function("log1p", lambda x: 1 / (1 + x), at_zero=0.0)
-sqrt: Function = Function("sqrt", lambda x: 0.5 / sqrt(x), at_zero=0.0)
+exp: Function = Function("exp", lambda x: exp(x), logarithm=lambda x: x, exactly=(0, 1))
+log1p = Function("log1p", lambda x: 1 / (1 + x), exactly=(0, 0))
+sqrt: Function = Function("sqrt", lambda x: 0.5 / sqrt(x), exactly=(0, 0))
 rint = Function("rint", lambda x: 0.0)
 # Sums and products are reordered, except across this.
 grouped = Function("grouped", lambda x: 1.0)
@@ -172,12 +172,13 @@ def _log_gamma(order: int) -> Function:
             main = (-1 / z) ** order * math.factorial(order - 2) * (z + (order - 1) / 2)
         return main + _remainder(order)(x)
 
-    return Function(f"log_gamma {order}", lambda x: _log_gamma(order + 1)(x), definition)
+    name, exactly = f"log_gamma {order}", None if order else (1.0, 0.0)
+    return Function(name, lambda x: _log_gamma(order + 1)(x), definition, exactly=exactly)
 
 
 def log_gamma(x: Operand) -> Expr:
     """ln Γ(x), for x from 10⁻⁶⁰ to 10³⁵."""
-    return as_expr(0) if as_expr(x) is ONE else _log_gamma(0)(x)
+    return _log_gamma(0)(x)
 
 
 def log_rising(a: Expr, count: Expr) -> Expr:

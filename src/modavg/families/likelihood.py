@@ -33,6 +33,9 @@ from modavg.families.zeros import EXTRA_ZEROS, ZERO_PROBABILITY, ExtraZeros
 Derivatives: TypeAlias = tuple[tuple[int, ...], ...]  # each by the indices of its predictors
 Predictors: TypeAlias = Sequence[ArrayLike] | Floats  # one array for each part; they broadcast
 
+# Counts that are cut off at 0 are all 1 at such a mean. Below it, the density is a ratio of two
+# numbers that lose their digits.
+_LEAST_RATE, _LEAST_CHANCE = 1e-13, 1e-8
 _OF_DATA = frozenset(name.op for name in DATA)
 T = TypeVar("T")
 
@@ -85,6 +88,9 @@ class Likelihood:
     def row(self) -> Parameters[Expr]:
         """The family's parameters, in terms of the linear predictors."""
         eta = self.link.within_reach(predictor(0))
+        if self.zeros is not None and self.zeros.truncates and self.family.discrete:
+            least = _LEAST_CHANCE if self.family.binary else _LEAST_RATE
+            eta = held(float(self.link.of(np.asarray(least))), 1e300)(eta)
         dispersion, shape = (
             self.part_link(part).mean(self._predictor(part)) if part in self._others else ONE
             for part in ("dispersion", "shape")
