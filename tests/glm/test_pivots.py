@@ -79,5 +79,5 @@ def test_a_set_without_a_global_fit_has_an_interval_and_can_be_simulated(made_up
     assert np.isfinite(fit.coefficients()).all(axis=None)
     target, beta = ma.targets.LinearTargets.of(np.eye(22)[1:2]), 2 * np.eye(22)[0]
     drawn = fit.fitted.engine.simulated(target, beta, None, np.random.default_rng(0), 200)
-    assert drawn.records.source.y.mean() == pytest.approx(np.exp(2), rel=0.05)
+    assert drawn.records.source.responses.mean() == pytest.approx(np.exp(2), rel=0.05)
     assert drawn.refused == 0

@@ -159,6 +159,9 @@ def test_a_level_with_only_zeros_adds_nothing_to_the_likelihood(made_up, family,
     )
     assert f"Level '{level}' of 'g' has only" in caution(fit)
     np.testing.assert_allclose(*(np.sort(f.models()["loglik"]) for f in (fit, others)), atol=1e-6)
+    if family in ("binomial", "poisson"):  # the others' degrees of freedom count every row
+        slopes = [each.interval("x", method="global") for each in (fit, others)]
+        np.testing.assert_allclose(*([own.lower, own.upper] for own in slopes), rtol=1e-4)
     means = fit.means("g").set_index("g")
     assert list(means.index[means["lower"] == 0]) == [level]
     assert np.isfinite(means).all(axis=None)

@@ -174,7 +174,8 @@ class GlmDraws:
         members = np.ones((1, problem.p), dtype=bool)
         fits = _without_roots(members, whole.statistics, whole.coefficients).by_data_set()
         wald = GlobalFit(whole.adjusted[which, 0], np.sqrt(whole.adjusted[which, 1]), df)
-        return best_pivot(problem, self.y, fits, which, np.tile(self.target, (len(which), 1)), wald)
+        targets = np.tile(self.target, (len(which), 1))
+        return best_pivot(problem, self.y, fits, which, targets, whole.c_hat, wald)
 
     def open_ends(self, target: LinearTargets, draws: Ints, of_global: bool) -> Floats:
         problem, ends = self.fitter.problem, np.full((2, len(draws)), np.nan)

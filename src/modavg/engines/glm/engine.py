@@ -216,14 +216,14 @@ class GlmEngine(Engine):
 
     def pivot(self, targets: Targets, fit: GlobalFit) -> Pivot | None:
         problem, linear, which = self._problem, targets.linear, np.zeros(len(targets), np.int64)
-        if self._family.dispersion is None:
+        if self._family.dispersion is None and not self._whole.at_edge.any():
             return None
         if problem.rows.joint:
             estimate, variance = self.candidates.estimates_of(self._adjusted).of(targets)
             fit = GlobalFit(estimate[0], np.sqrt(variance[0]), fit.df)
         columns = None if linear is None else problem.coordinates.columns(linear).T
         y, whole = problem.observed.values[None], self._adjusted.by_data_set()
-        return best_pivot(problem, y, whole, which, columns, fit)
+        return best_pivot(problem, y, whole, which, columns, np.array([self.candidates.c_hat]), fit)
 
     def _working_fits(self, fit: GlmFits) -> tuple[WorkingFit, ...]:
         problem, held = self._problem, fit.members[0]

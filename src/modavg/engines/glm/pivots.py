@@ -19,6 +19,7 @@ from modavg.targets import Problems
 
 _MOST_ROWS = 300  # with more, a refit for every limit would buy little over Wald's t
 _CELLS = 2**20
+_UNSETTLED = 10  # a standard error that is so many times Firth's is on its way to infinity
 _SPACING, _SETTLED, _MOST_ROUNDS = 0.01, 0.02, 30  # in the search for κ
 
 
@@ -163,18 +164,54 @@ def pivot_words(problem: GlmProblem) -> str | None:
     return f"a t distribution for {statistic}, at Cox and Reid's estimate of the dispersion"
 
 
+def _at_supremum(
+    problem: GlmProblem,
+    y: Floats,
+    whole: FitList,
+    which: Ints,
+    targets: Floats,
+    c_hat: Floats,
+    wald: GlobalFit,
+) -> GlobalFit:
+    """For the targets that separation leaves alone, maximum likelihood on the other rows.
+
+    Firth's penalty shrinks them too, and their standard errors with them.
+    """
+    estimate, std_error, sets = (
+        wald.estimate.copy(),
+        wald.std_error.copy(),
+        np.flatnonzero(whole.at_edge),
+    )
+    top = edge.least_losses(problem, problem.data_of(y), whole.take(sets), hold_kappa=True)
+    roots = top.side_by_side().triangles()
+    for i in np.flatnonzero(top.sound):
+        own = np.flatnonzero(which == sets[i])
+        errors = np.linalg.norm(np.linalg.solve(roots[i], targets[own, 1:].T), axis=0)
+        errors *= np.sqrt(c_hat[sets[i]])
+        settled = errors < _UNSETTLED * std_error[own]
+        values = targets[own, 0] + targets[own, 1:] @ top.coefficients[i]
+        estimate[own[settled]], std_error[own[settled]] = values[settled], errors[settled]
+    return GlobalFit(estimate, std_error, wald.df)
+
+
 def best_pivot(
     problem: GlmProblem,
     y: Floats,
     whole: FitList,
     which: Ints,
     targets: Floats | None,
+    c_hat: Floats,
     wald: GlobalFit,
 ) -> Pivot | None:
     """`whole` and `wald` are at Cox and Reid's κ. `targets` is None unless they are linear."""
+    separated = bool(whole.at_edge.any()) and not problem.link.bounded
+    if separated and targets is not None:
+        wald = _at_supremum(problem, y, whole, which, targets, c_hat, wald)
     if problem.rows.joint:  # a row of whole weight counts as so many rows
         wald = wald._replace(df=float(problem.observed.weight.sum()) - problem.p)
     if targets is not None and _refits(problem):
         return DeviancePivot(problem, problem.data_of(y), whole, which, targets, wald)
     df = np.full(len(which), wald.df)
-    return StudentPivot(wald.estimate, wald.std_error, df) if problem.rows.joint else None
+    return (
+        StudentPivot(wald.estimate, wald.std_error, df) if problem.rows.joint or separated else None
+    )
