@@ -8,6 +8,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import expit, logit
 
 import modavg as ma
@@ -60,15 +61,15 @@ def difference(kind, over, theta=None):
     return draw
 
 
-def population(groups, scale):
+def population(groups, scale, law=stats.norm):
     """A binary response, with a treatment that varies within groups whose SD is 1."""
     data = layout(15 * groups, 2).assign(site=np.arange(15 * groups) % groups)
-    nodes, shares = np.polynomial.hermite_e.hermegauss(40)
-    means = expit(np.array([[0.2], [1.2]]) + nodes) @ shares / shares.sum()
+    means = [law.expect(lambda u, eta=eta: expit(eta + u)) for eta in (0.2, 1.2)]
     truth = np.diff(logit(means) if scale == "link" else means)
 
     def draw(rng):
-        eta = 0.2 + data["g"] + 0.3 * data["x"] + rng.normal(0, 1, groups)[data["site"]]
+        effects = law.rvs(size=groups, random_state=rng)
+        eta = 0.2 + data["g"] + 0.3 * data["x"] + effects[data["site"]]
         y = rng.binomial(1, expit(eta))
         fit = ma.all_subsets("y ~ C(g) + x + z + (1 | site)", data.assign(y=y), family="binomial")
         for method in METHODS:
@@ -170,6 +171,10 @@ CASES = {
     "Difference in a population's probability, 8 groups": (500, population(8, "response")),
     "Difference in a population's logit, 20 groups": (500, population(20, "link")),
     "Each group's slope, 12 groups": (200, in_groups(12)),
+    "Difference in a population's probability, 12 exponential groups": (
+        500,
+        population(12, "response", stats.expon(-1)),
+    ),
 }
 
 

@@ -65,7 +65,7 @@ class SummedMeans(Composed):
 
     @property
     def origins(self) -> Ints:
-        return np.take(self.inner.origins, np.maximum(self.sums, 0) * self.shares.shape[1])
+        return np.asarray(self.inner.origins[np.maximum(self.sums, 0) * self.shares.shape[1]])
 
     def at(self, parameters: Floats) -> tuple[Floats, Floats]:
         return self.with_range(parameters)[:2]
