@@ -51,8 +51,8 @@ def inverse_roots(hessians: Floats, free: Bools) -> tuple[Floats, Bools]:
     require_shapes((hessians, (m, size, size)))
     roots, sound = np.zeros((m, size, size)), np.ones(m, dtype=bool)
     work = np.empty(size * size), np.empty(size + 1, dtype=np.int64)
-    given = (np.require(own, requirements="CW") for own in (hessians, free))  # compiled once
-    _invert(*given, roots, sound, *work)
+    hessians = np.require(hessians, requirements=["C", "W"])  # or Numba compiles it again
+    _invert(hessians, np.array(free, order="C"), roots, sound, *work)
     return roots, sound
 
 
