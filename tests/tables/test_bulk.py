@@ -43,8 +43,7 @@ def many_blocks(monkeypatch):
 )
 def test_regular_files_are_read_exactly_without_going_row_by_row(content, monkeypatch):
     monkeypatch.delattr(delimited, "gather")
-    encoding = "cp1252" if b";" in content else None
-    frame = read_table(io.BytesIO(content), encoding=encoding).reset_index(drop=True)
+    frame = read_table(io.BytesIO(content)).reset_index(drop=True)
     pd.testing.assert_frame_equal(frame, DATA, check_exact=True)
 
 

@@ -313,3 +313,11 @@ def test_nines_beside_a_short_scale():
             build_design("y ~ x", {"y": y, "x": answers})
     for real in ([1, 3, 1, 3, 9, 9, 9], [0, 1, 2, 3, 9, 9, 9], [1, 2, 3, 4, 5, 9, 9]):
         assert build_design("y ~ x", {"y": y, "x": real}).rows.n_used == 7
+
+
+def test_only_an_assumed_encoding_is_noted():
+    text = "site,y\nŁódź,1\nPłock,2\n"
+    (note,) = ma.read_table(io.BytesIO(text.encode("cp1250"))).attrs["notes"]
+    assert "Windows-1252" in note
+    assert not ma.read_table(io.BytesIO(text.encode("cp1250")), encoding="cp1250").attrs
+    assert not read(text).attrs

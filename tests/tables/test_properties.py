@@ -33,8 +33,7 @@ def test_any_way_of_saving_gives_the_values_back(rows, style, encoding, title, f
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator=ending)
     writer.writerows([*title, ["g", "x", "y"], *cells, *footer])
-    file, named = io.BytesIO(text.getvalue().encode(encoding)), encoding == "cp1252"
-    frame = read_table(file, encoding=encoding if named else None, keep_summaries=True)
+    frame = read_table(io.BytesIO(text.getvalue().encode(encoding)), keep_summaries=True)
     assert list(frame.columns) == ["g", "x", "y"]
     assert list(frame.itertuples(index=False, name=None)) == rows
     assert frame.index[0] == len(title) + 2

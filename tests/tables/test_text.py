@@ -90,17 +90,15 @@ def test_agrees_with_pandas_on_clean_data(name):
 )
 def test_encodings(encoding, labels):
     text = "site;y\n" + "".join(f"{label};{i},5\n" for i, label in enumerate(labels))
-    named = None if encoding.startswith("utf") else encoding
-    assert read(text.encode(encoding), encoding=named).site.tolist() == labels
+    assert read(text.encode(encoding)).site.tolist() == labels
 
 
 @pytest.mark.parametrize(("encoding", "label"), [("cp1250", "Łódź"), ("Windows-1251", "болото")])
 def test_a_named_encoding(encoding, label):
     content = f"site;y\n{label};1,5\n".encode(encoding)
     assert read(content, encoding=encoding).site.tolist() == [label]
-    for named in (None, "utf8"):
-        with pytest.raises(ModavgError, match=r"encoding is not utf-8(?s:.*)--encoding"):
-            read(content, encoding=named)
+    with pytest.raises(ModavgError, match=r"encoding is not utf-8(?s:.*)--encoding"):
+        read(content, encoding="utf8")
 
 
 @pytest.mark.parametrize("encoding", ["klingon", "base64", "", 1250])
@@ -111,9 +109,9 @@ def test_a_name_that_is_no_encoding(encoding):
 
 def test_an_accent_far_into_the_file():
     text = "site,y\n" + "Bonn,1\n" * 20_000 + "Köln,2\n"
-    assert read(text.encode("cp1252"), encoding="cp1252").site.iloc[-1] == "Köln"
+    assert read(text.encode("cp1252")).site.iloc[-1] == "Köln"
     with pytest.raises(ModavgError, match=r"not utf-8: it has .*K\ufffdln"):
-        read(text.encode("cp1252"))
+        read("Åby, a title\n".encode() + text.encode("cp1252"))
 
 
 def test_index_holds_the_row_numbers():

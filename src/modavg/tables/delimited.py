@@ -13,12 +13,18 @@ from modavg.tables.layout import CellGrid, find_layout, gather
 from modavg.tables.numerals import Notation
 from modavg.tables.rows import split_rows
 
+_ASSUMED_ENCODING = (
+    "The file is not Unicode, and was read as Windows-1252 (Western European). If its labels look "
+    "wrong, name its encoding with encoding= or --encoding, such as cp1250 or cp1251."
+)
+
 
 def read_delimited(
     file: IO[bytes], hints: frozenset[str], decimal: str | None, encoding: str | None, *, bulk: bool
 ) -> tuple[CellGrid, Notation, list[str]]:
     """The cells, and notes. With `bulk`, the numbers of a long file are parsed on the way."""
     dialect = detect(file, encoding)
+    notes = [] if encoding or dialect.encoding.startswith("utf") else [_ASSUMED_ENCODING]
     notation = Notation(decimal, point_may_group=dialect.delimiter == ";")
     row_names = dialect.quoted or dialect.delimiter in " \t"
     file.seek(0)
@@ -31,7 +37,7 @@ def read_delimited(
             parsed = read_in_bulk(file, dialect, layout, notation)
             file.seek(position)
         grid, notation = parsed or (gather(layout, rows), notation)
-        return grid, notation, layout.notes
+        return grid, notation, notes + layout.notes
 
 
 @contextmanager

@@ -32,17 +32,17 @@ class Dialect:
 
 
 def detect(file: IO[bytes], encoding: str | None) -> Dialect:
-    """The dialect of the start of the file, which is in Unicode unless `encoding` is given."""
+    """The dialect of the start of the file, and its first line beyond ASCII."""
     head = file.read(_SAMPLE_BYTES)
-    # The first bytes tell UTF-8, -16 and -32 apart. Nothing tells code pages apart.
-    encoding = (encoding or json.detect_encoding(head)).removesuffix("-sig")
+    file.seek(0)
+    lines, accented = _survey(file)
+    encoding = (encoding or _encoding(head, accented)).removesuffix("-sig")
     text = head.decode(encoding, errors="ignore").lstrip("\ufeff")
     if len(_CONTROLS.findall(text)) > len(text) / 50:
         raise ModavgError(
             "The file is binary or compressed.", "Save it as CSV, xlsx, xls, ods or Parquet."
         )
-    file.seek(0)
-    lines, sample = _most_lines(file), _sample(text.replace("\0", ""))
+    sample = _sample(text.replace("\0", ""))
     found = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
     return Dialect(
         encoding=encoding,
@@ -54,14 +54,25 @@ def detect(file: IO[bytes], encoding: str | None) -> Dialect:
     )
 
 
-def _most_lines(file: IO[bytes]) -> int:
-    lines = 1
+def _encoding(head: bytes, accented: bytes) -> str:
+    """Unicode, or else Excel's Western code page: a few labels cannot tell code pages apart."""
+    unicode = json.detect_encoding(head)
+    is_utf8 = accented.decode(errors="ignore").encode() == accented
+    return "cp1252" if unicode == "utf-8" and not is_utf8 else unicode
+
+
+def _survey(file: IO[bytes]) -> tuple[int, bytes]:
+    """A bound on the number of lines, and the first line that is not ASCII."""
+    lines, accented = 1, b""
     while block := file.read(limits.MAX_LINE_BYTES):
         ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10)) or block.count(b"\r")
         if not ends:
             limits.check(len(block) + 1, limits.MAX_LINE_BYTES, "bytes in one line")
         lines += ends
-    return lines
+        if not accented and not block.isascii():
+            block, lines = block + file.readline(limits.MAX_LINE_BYTES), lines + 1
+            accented = next(line for line in block.splitlines() if not line.isascii())
+    return lines, accented
 
 
 def _sample(text: str) -> str:

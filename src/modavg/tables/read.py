@@ -49,7 +49,7 @@ def read_table(
     decimal : {".", ","}, optional
         The decimal mark, for a file that does not show which it uses.
     encoding : str, optional
-        For text that is not Unicode, such as "cp1252", which is Excel's plain CSV in the West.
+        For text in another encoding than Unicode or Windows-1252, such as "cp1250".
     missing : list or dict, optional
         Numbers or words that stand for a missing value: in every column, or by column.
     real : list, optional
