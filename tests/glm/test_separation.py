@@ -187,3 +187,9 @@ def test_a_separated_global_model_that_is_wider_than_any_candidate():
     five = ma.candidates([f"am ~ {name}" for name in names], cars, family="binomial").models()
     assert five["terms"].iloc[0] == ("wt",)
     assert five["loglik"].iloc[0] == pytest.approx(-19.176 / 2, abs=1e-3)  # R's deviance
+
+
+def test_complete_separation_of_many_rows():
+    x = np.random.default_rng(0).normal(size=20_000)
+    slope = ma.all_subsets("y ~ x", {"y": x > 0, "x": x}, family="binomial").interval("x")
+    assert 0 < slope.lower < slope.estimate < slope.upper == np.inf

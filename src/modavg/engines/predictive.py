@@ -11,7 +11,7 @@ from scipy import special
 from modavg.arrays import Floats, Ints
 from modavg.design import Design
 from modavg.errors import ModavgError
-from modavg.families import Family, Likelihood, Observations, Parameters
+from modavg.families import Family, Likelihood, Observations
 from modavg.families.quantiles import invert
 from modavg.numerics import parallel
 from modavg.numerics.student import quantile
@@ -83,7 +83,8 @@ class PredictiveLaw:
         standard error and limits. Where that has no limit, the observation's is its range's."""
         estimate, std_error, *given = predictor
         usual = estimate + np.outer([-1, 1], quantile(self.df, alpha / 2) * std_error)
-        result = self._spread_over(*np.where(np.isinf(given), usual, given), alpha)
+        lower, upper = np.where(np.isinf(given), usual, given)
+        result = self._spread_over(lower, upper, alpha)
         ends = np.array(self.likelihood.family.support.limits)[:, None]
         return np.vstack([result[0], np.where(np.isinf(given), ends, result[1:])])
 
@@ -135,11 +136,10 @@ def _adds_up(likelihood: Likelihood) -> bool:
 
 
 class _Mixture:
-    """It has as much of a `Family` as finding quantiles needs."""
+    """The family at each row, averaged over nodes of its linear predictor."""
 
     def __init__(self, law: PredictiveLaw, predictors: Floats, nodes: Floats) -> None:
         self.likelihood, self.trials = law.likelihood, law.trials
-        self.support, self.discrete = law.likelihood.family.support, law.likelihood.family.discrete
         if law.likelihood.link.bounded:
             predictors = np.maximum(predictors, 1e-9 * np.abs(predictors).max(axis=0))
         self.predictors, self.shares = [predictors, *law.others], special.softmax(-(nodes**2) / 2)
@@ -152,7 +152,7 @@ class _Mixture:
         chances = np.exp(self.likelihood.terms(((),), rows, self.predictors)[0])
         return np.cumsum(self.shares @ chances, axis=0)
 
-    def cdf(self, y: Floats, _: object) -> Floats:
+    def cdf(self, y: Floats) -> Floats:
         if _adds_up(self.likelihood):
             return np.asarray(self._table[np.round(y * self.trials).astype(int), np.arange(len(y))])
         return np.asarray(self.shares @ self.likelihood.cdf(y, self.predictors, self.trials))
@@ -161,9 +161,10 @@ class _Mixture:
         means = self.likelihood.mean(self.predictors, self.trials)[0]
         variances = self.likelihood.variance(self.predictors, self.trials)
         sd = np.sqrt(self.shares @ (variances + (means - self.shares @ means) ** 2))
-        typical = means[len(means) // 2]
-        row = Parameters(typical, 1 - typical, self.trials, typical, typical)
-        lower, upper = (invert(self, special.ndtr(own), row) for own in (-z, z))  # type: ignore[arg-type]
+        typical, support = means[len(means) // 2], self.likelihood.family.support
+        lower, upper = (
+            invert(self.cdf, support, area, typical, self.trials) for area in special.ndtr([-z, z])
+        )
         return np.array([sd, np.where(lower < 1e-100 * typical, 0, lower), upper])
 
 

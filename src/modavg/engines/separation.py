@@ -32,7 +32,8 @@ def _project(rows: Floats, vector: Floats) -> tuple[Floats, Ints]:
     This is Lawson and Hanson's method for d = vector + rows′λ with λ ≥ 0. SciPy's, before 1.15,
     forms a square matrix as wide as there are rows.
     """
-    active, shares, d = np.zeros(0, dtype=np.int64), np.zeros(0), vector
+    active, d = np.zeros(0, dtype=np.int64), vector
+    shares: Any = np.zeros(0)
     lengths, least = np.linalg.norm(rows, axis=1), 1e-3 * _ZERO * np.linalg.norm(vector)
     for _ in range(20 * len(vector) + 20):
         margins = rows @ d + least * lengths
@@ -174,4 +175,4 @@ def widest(ends: Iterable[Floats], count: int) -> Floats:
 def plausible(log_weights: Floats) -> Ints:
     """The candidates whose open ends count, in an interval that rests on one being right."""
     best = np.argsort(-log_weights, kind="stable")[:_MOST_LEADERS]
-    return best[log_weights[best] > log_weights[best[0]] - _PLAUSIBLE]
+    return np.asarray(best[log_weights[best] > log_weights[best[0]] - _PLAUSIBLE])

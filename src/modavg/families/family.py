@@ -14,6 +14,7 @@ from modavg.families.algebra import Expr, symbol
 from modavg.families.evaluation import evaluate
 from modavg.families.functions import exp
 from modavg.families.links import Link, Log
+from modavg.families.quantiles import invert
 from modavg.families.supports import Observations, Support
 
 T = TypeVar("T", Expr, Floats)
@@ -92,6 +93,10 @@ class Family(ABC):
             total += chances.sum(axis=-1, where=counts <= last)
         return np.minimum(total, 1.0)
 
+    def quantile(self, chance: Floats, row: Parameters[Floats]) -> Floats:
+        """The least y with P(Y ≤ y) ≥ chance."""
+        return invert(lambda y: self.cdf(y, row), self.support, chance, row.mean, row.trials)
+
     def observe(self, design: Design, *, extra_zeros: bool = False) -> Observations:
         """The response, checked, with what its weights mean."""
         rows = self.support.observe(design, extra_zeros=extra_zeros)
@@ -118,10 +123,6 @@ class Family(ABC):
     @property
     def discrete(self) -> bool:
         return self.support.discrete
-
-    @property
-    def dispersion_name(self) -> str | None:
-        return self.dispersion.name if self.dispersion else None
 
     def link_named(self, name: str | None) -> Link:
         for link in self.links:

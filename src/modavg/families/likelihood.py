@@ -26,7 +26,6 @@ from modavg.families.evaluation import evaluate
 from modavg.families.family import Family, Parameter, Parameters, family_named
 from modavg.families.functions import exp, expit, held
 from modavg.families.links import Link
-from modavg.families.quantiles import invert
 from modavg.families.supports import Observations
 from modavg.families.zeros import EXTRA_ZEROS, ZERO_PROBABILITY, ExtraZeros
 
@@ -204,7 +203,7 @@ class Likelihood:
             return y
         if (again := (y == 0) & (cut > 0)).any():
             own = Parameters(*(value[again] for value in vars(row).values()))
-            y[again] = invert(self.family, rng.uniform(cut[again] + 1e-13, 1), own)
+            y[again] = self.family.quantile(rng.uniform(cut[again] + 1e-13, 1), own)
         return np.where(rng.random(y.shape) < zero, 0.0, y)
 
     def cdf(self, y: ArrayLike, predictors: Predictors, trials: ArrayLike = 1.0) -> Floats:
@@ -223,7 +222,7 @@ class Likelihood:
         chance, trials, *each = np.broadcast_arrays(np.atleast_1d(p), trials, *predictors)
         row, zero, cut = self._arrays(each, trials)
         own = cut + (1 - cut) * np.maximum(chance - zero, 0) / (1 - zero)
-        return np.where(chance <= zero, 0.0, invert(self.family, own, row))
+        return np.where(chance <= zero, 0.0, self.family.quantile(own, row))
 
 
 def _data(rows: Observations) -> dict[Expr, ArrayLike]:

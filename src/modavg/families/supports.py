@@ -71,7 +71,7 @@ class Support(ABC):
 
     def sides(self, y: Floats) -> Floats:
         """−1 at the lower of the `ends`, 1 at the upper, and 0 elsewhere."""
-        return np.isin(y, list(self.ends)) * np.where(y == self.limits[0], -1.0, 1.0)
+        return np.where(np.isin(y, list(self.ends)), np.where(y == self.limits[0], -1.0, 1.0), 0.0)
 
     def observe(self, design: Design, *, extra_zeros: bool = False) -> Observations:
         if not self.binary and (design.response_labels or design.trials is not None):

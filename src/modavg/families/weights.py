@@ -94,4 +94,4 @@ def _lists_each_case(design: Design, table: pd.DataFrame) -> bool:
             others.append(codes)
             if (cases := cases * len(values)) >= 2 * len(table):
                 return False
-    return np.unique(others, axis=1).shape[1] == len(table)
+    return len(np.unique(others, axis=1).T) == len(table)

@@ -13,7 +13,7 @@ from modavg.design import Design
 from modavg.engines import setup
 from modavg.engines.draws import too_many_to_refit
 from modavg.engines.engine import About, Engine
-from modavg.engines.glm import edge, newton, row_lines
+from modavg.engines.glm import edge, row_lines
 from modavg.engines.glm.candidates import FailedFitError, GlmCandidates, fit_all
 from modavg.engines.glm.diagnosis import check_nesting, explain
 from modavg.engines.glm.draws import GlmDraws, draw
@@ -111,7 +111,7 @@ class GlmEngine(Engine):
         """The global negative binomial model's θ."""
         if not self._problem.rows.joint or self.whole is None:
             return None
-        return 1 / kappa if (kappa := _kappa(self.whole)) else math.inf
+        return 1 / self.whole.kappa if self.whole.kappa else math.inf
 
     @cached_property
     def global_estimates(self) -> ModelEstimates | None:
@@ -132,7 +132,7 @@ class GlmEngine(Engine):
     def _lines(self, fits: GlmFits, *which: int) -> Floats:
         """Some of the `row_lines` at one model's fit."""
         eta = self._problem.eta(fits.by_data_set().gamma[0])
-        return self._problem.lines(which, eta, _kappa(fits))
+        return self._problem.lines(which, eta, fits.kappa)
 
     @cached_property
     def quadratic(self) -> QuadraticForm | None:
@@ -201,7 +201,7 @@ class GlmEngine(Engine):
             saturated = np.clip(self.link.of(y), 1e-150 if self.link.bounded else -700, None)
         saturated[np.isposinf(saturated)] = 700
         own, least = problem.lines(
-            (row_lines.LOSS,), np.array([eta, saturated]), _kappa(self._whole)
+            (row_lines.LOSS,), np.array([eta, saturated]), self._whole.kappa
         )[0]
         mean = self.link.inverse(eta)[0]
         return mean, np.sign(y - mean) * np.sqrt(2 * np.maximum(own - least, 0) / self.dispersion)
@@ -285,7 +285,7 @@ class GlmEngine(Engine):
             raise too_many_to_refit(self.space.n_models)
         eta = np.einsum("ij,j->i", self.design.matrix, coefficients)
         eta += problem.rows.offset[: problem.n]
-        y = draw(problem, eta, self._true_dispersion(sigma), _kappa(self._leading), rng, draws)
+        y = draw(problem, eta, self._true_dispersion(sigma), self._leading.kappa, rng, draws)
         starts = self.candidates.fitter.starts.copy()
         starts[0, -1, :-1] = np.linalg.solve(problem.basis.T, coefficients)
         fitter, column = Fitter(problem, problem.data, starts), problem.coordinates.columns(target)
@@ -302,10 +302,6 @@ class GlmEngine(Engine):
         fit = GlobalFit(estimate, np.sqrt(variance), float(self._df[-1]))
         wald = Records(drawn.wald_source, self.tested_form.weighting, self._df, fit)
         return replace(self.records_of(drawn.source, fit), wald=wald, pivot=drawn.pivot(fit.df))
-
-
-def _kappa(fit: GlmFits) -> float:
-    return float(fit.statistics[0, 0, newton.KAPPA])
 
 
 def _weighting(criterion: Criterion, family: ClassicFamily, n: int, p: int) -> Weighting:
@@ -344,9 +340,8 @@ def fit_glm(
     observed, tree = likelihood.observe(design), setup.layout(design, space)[0]
     factor = setup.factor_design(design, np.arange(p), np.zeros(n), None)
     # With no dispersion to estimate, a row of several counts or trials can have its own mean.
-    saturable = not (
-        family.quasi or family.dispersion or (family.binary and observed.single_trials)
-    )
+    single = family.binary and observed.single_trials
+    saturable = not (family.quasi or family.dispersion or single)
     no_global = setup.why_no_global(factor, tree, n, saturable=saturable)
     weighting = _weighting(criterion, family, n, p)
     if tree.largest == n and weighting.criterion == "aicc":

@@ -31,7 +31,7 @@ from modavg.numerics.lanes import WIDTH, load, pointer, store, total
 
 _MOST_PASSES = 600
 _DONE = 1e-16  # the square of a step, in standard errors
-_LONGEST = 3.0  # of a step in η
+_LONGEST = 3.0  # of a step in η, until η is so large that a tenth of it is more
 
 
 @inline
@@ -88,7 +88,8 @@ def _climb(
         if gain <= _DONE:
             return True
         backward(root, step, k, p)
-        length = min(length, _LONGEST / math.sqrt(dot(step, step, k)))
+        longest = max(_LONGEST, 0.1 * math.sqrt(dot(beta, beta, k)))
+        length = min(length, longest / math.sqrt(dot(step, step, k)))
         for j in range(k):
             step[j] *= length
             beta[j] += step[j]

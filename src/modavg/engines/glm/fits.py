@@ -73,6 +73,11 @@ class GlmFits(NamedTuple):
     def sizes(self) -> Ints:
         return np.asarray(self.members.sum(axis=1), dtype=np.int64)
 
+    @property
+    def kappa(self) -> float:
+        """That of the first fit."""
+        return float(self.statistics[0, 0, newton.KAPPA])
+
     def models(self, chosen: slice) -> "GlmFits":
         return GlmFits(self.members[chosen], *(array[:, chosen] for array in self[1:]))
 

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from modavg.engines.glm import newton
 from modavg.engines.glm.fits import GlmFits
 from modavg.engines.glm.problem import GlmProblem
 from modavg.engines.predictive import FutureRows, PredictiveLaw
@@ -36,7 +35,7 @@ def predictive_law(
     if family.scaled:
         dispersion = rows.precisions() / (factor * (1 if weights is None else weights.mean()))
     elif problem.rows.joint:
-        dispersion = ones / max(float(fit.statistics[0, 0, newton.KAPPA]), _TINY)
+        dispersion = ones / max(fit.kappa, _TINY)
     elif factor > 1:
         stand_in, dispersion = family.stand_in(factor, trials)
     others = np.empty((0, len(ones))) if dispersion is None else np.log(dispersion)[None]

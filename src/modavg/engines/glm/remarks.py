@@ -105,9 +105,9 @@ def _notes(candidates: GlmCandidates, ratio: float | None) -> Iterator[str]:
     family, count = candidates.problem.family, candidates.unusual.at_limit
     if ratio is not None and family.quasi and ratio < 1:
         yield f"Pearson's χ²/df is {ratio:.2f}, so ĉ is held at 1."
-    if family.limit and count:
+    if family.dispersion and family.limit and count:
         yield (
-            f"{family.dispersion_name} is infinite in {count:,} of {candidates.n_models:,} models: "
+            f"{family.dispersion.name} is infinite in {count:,} of {candidates.n_models:,} models: "
             f'they show no overdispersion, and have the fits of family "{family.limit.name}".'
         )
     if candidates.problem.largest == candidates.problem.n and candidates.weighting.name == "AIC":
