@@ -38,6 +38,7 @@ def test_the_report_has_the_sign_for_infinity(fit, tmp_path):
     fit.report(tmp_path / "page.html", "soil[T.loam]")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert all(part in page for part in (" to ∞)", ">∞</td>", ">-∞</td>", r"$-\infty$"))
+    assert "left open on that side" in page
     assert not re.search(r">-?inf<|\bnan\b", re.sub(r"base64,[^>]*", "", page))
 
 

@@ -33,7 +33,7 @@ Decimal = Annotated[
 ]
 Encoding = Annotated[
     str | None,
-    _option("--encoding", "NAME", "Of text that is not Unicode, such as cp1252."),
+    _option("--encoding", "NAME", "Of text that is not Unicode or Western, such as cp1250."),
 ]
 Missing = Annotated[
     Texts,

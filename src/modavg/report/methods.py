@@ -173,6 +173,8 @@ def _intervals(found: Findings) -> Iterator[str]:
     else:
         sources = f" ({method.undercoverage})" * bool(method.undercoverage)
         yield f"Their level of {level} is nominal: coverage can be lower{sources}."
+    if any(map(phrases.open_ends, found.results)):
+        yield "Where the data set no limit to an effect, its interval was left open on that side."
     for margin in found.margins:
         if len(margin.table) > 1 and (adjustment := margin.table.attrs.get("adjustment")):
             within = f" within each {joined(margin.groups)}" * bool(margin.groups)
