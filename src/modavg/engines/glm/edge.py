@@ -31,10 +31,14 @@ def least_losses(
     if not (problem.link.bounded and problem.family.support.ends):
         return problem.refit(fits, data, constraints, loss_only=True, hold_kappa=hold_kappa)
     used, which = np.unique(fits.which, return_inverse=True)
-    y, moved = problem.responses_of(data[used]), fits._replace(which=which)
+    y, start = problem.responses_of(data[used]), fits._replace(which=which)
     for barrier in _BARRIERS if constraints is None else _BARRIERS[-1:]:
         raised = problem.data_of(np.where(y == 0, barrier * y.mean(axis=1, keepdims=True), y))
-        moved = problem.refit(moved, raised, constraints, loss_only=True, hold_kappa=hold_kappa)
+        moved = problem.refit(start, raised, constraints, loss_only=True, hold_kappa=hold_kappa)
+        # A fit's last step is not checked, and may have left the range.
+        inside = problem.eta(moved.gamma).min(axis=1) > 0
+        start = start.take(np.arange(len(which)))
+        start.put(inside, moved.take(inside))
     return moved._replace(which=fits.which)
 
 
@@ -65,7 +69,8 @@ def rescued(problem: GlmProblem, data: Floats, failed: FitList) -> FitList:
     flat = failed.at_kappa(problem.flat[-1, -1])._replace(coefficients=failed.coefficients * 0)
     flat.coefficients[:, : near.coefficients.shape[2]] = near.coefficients[0]
     top = least_losses(problem, data, flat)
-    reached = top.sound | (np.abs(top.loss - failed.loss) < _SAME_LOSS)
+    with np.errstate(invalid="ignore"):  # a loss is infinite where no start was in range
+        reached = top.sound | (np.abs(top.loss - failed.loss) < _SAME_LOSS)
     top.put(lower := failed.loss < top.loss, failed.take(lower))
     reached |= top.loss < _SAME_LOSS
     at_edge = reached & _sides_met(problem, data, top, 1e-5).any(axis=1)
