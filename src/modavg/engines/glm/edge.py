@@ -57,7 +57,11 @@ def moved_inside(problem: GlmProblem, data: Floats, fits: FitList) -> FitList:
         np.square(np.linalg.qr((z[own] * weight**0.5).T)[0]).sum(1) for own in fits.members
     ]
     raised = problem.data_of(np.where(y == 0, np.reshape(leverages, y.shape) / weight, y))
-    inside = problem.refit(fits._replace(which=np.arange(len(y))), raised, hold_kappa=True)
+    start = fits._replace(which=np.arange(len(y)))
+    inside = problem.refit(start, raised, hold_kappa=True)
+    # In a model that fits very badly, only steps with the observed information converge.
+    if (again := ~inside.sound).any():
+        inside.put(again, problem.refit(start.take(again), raised, loss_only=True, hold_kappa=True))
     statistics = fits.statistics.copy()
     statistics[:, newton.STATUS] = np.where(inside.sound, newton.AT_EDGE, newton.FAILED)
     return inside._replace(which=fits.which, statistics=statistics)
