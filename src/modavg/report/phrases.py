@@ -60,7 +60,7 @@ def quantity(setting: Setting, part: str | None = None) -> str:
     return what + " apart from the zero part" * (part == "mean")
 
 
-def groups(setting: Setting, options: Mapping[str, Any]) -> str:
+def groups(setting: Setting, options: Mapping[Any, Any]) -> str:
     """Which groups of a mixed model a mean is for, as a clause that follows a comma."""
     if setting.group is None:
         return ""
