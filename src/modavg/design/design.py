@@ -69,6 +69,8 @@ class Design:
     """The index of the rows given."""
     standardise: str | None = None
     standardised: Mapping[str, Standardised] = field(default_factory=dict, repr=False)
+    counted: bool = False
+    """Whether the weights are known to count rows, and so are not a survey's."""
 
     @property
     def parts(self) -> Mapping[str, range]:

@@ -26,8 +26,10 @@ def settle_weights(
     if weights_are is not None:
         return _as_declared(design, likelihood, weights_are)
     caution = counting_caution(design, likelihood)
-    if caution is None or _lists_each_case(design, as_frame(data)):
+    if caution is None:
         return design
+    if _lists_each_case(design, as_frame(data)):
+        return replace(design, counted=True)
     if _rows_repeat(design):
         raise ModavgError(
             "The weights are whole numbers, and some rows repeat, so they may be counts or "
@@ -65,7 +67,7 @@ def _as_declared(design: Design, likelihood: Likelihood, weights_are: str) -> De
     if weights_are == "counts":
         if rows.sampled:
             raise ModavgError("The weights are not all whole, so they are not counts.", _WAYS)
-        return design
+        return replace(design, counted=True)
     if design.trials is None and (rows.trials != 1).any():
         raise ModavgError(
             "The response is a proportion, so its weights are the numbers of trials.",

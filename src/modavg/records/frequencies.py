@@ -15,11 +15,18 @@ from modavg.records.pivot import WorkingFit
 _MOST_ROWS = 2**16
 
 
-def with_frequencies(fit: WorkingFit, counts: Floats, design: Floats) -> tuple[WorkingFit, ...]:
-    """`fit` has a block of lines for each linear predictor, and in each a line for each count."""
+def with_frequencies(
+    fit: WorkingFit, counts: Floats, design: Floats, *, counted: bool = False
+) -> tuple[WorkingFit, ...]:
+    """`fit` has a block of lines for each linear predictor, and in each a line for each count.
+
+    Weights that are known to be `counted` rows have only the guard that those rows would have.
+    """
     if fit.sampling_weights or (counts == 1).all() or not np.allclose(counts, np.round(counts)):
         return (fit,)
     lines = len(fit.matrix) // len(counts)
+    if counted:
+        return (_written_out(fit, counts, lines),)
     samples = np.unique(design, axis=0, return_inverse=True)[1].ravel()
     return replace(fit, units=np.tile(samples, lines)), _written_out(fit, counts, lines)
 
