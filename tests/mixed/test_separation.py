@@ -65,3 +65,13 @@ def test_simulation_counts_an_open_side_as_covering(plots):
     for method in ("mirror", "envelope"):
         found = fit.simulate_coverage("rare", coefficients=[1, -40], method=method, draws=8)
         assert found.coverage == 1
+
+
+def test_a_separated_hurdle_keeps_the_closed_side_of_a_logistic_regression(plots):
+    data = plots.assign(kind=KIND, y=np.where(KIND == "c", 1 + plots["k"], plots["zeros"]))
+    fit = ma.candidates(["y ~ x"], data, family="poisson", hurdle="~ kind")
+    with pytest.warns(ma.ModavgWarning, match="separation"):
+        ours = fit.coefficients().iloc[-1]
+    logistic = ma.candidates(["I(y == 0) ~ kind"], data, family="binomial").coefficients().iloc[-1]
+    assert ours["lower"] == -np.inf
+    assert ours["upper"] == pytest.approx(logistic["upper"], abs=1.5)

@@ -51,7 +51,13 @@ def _coordinates(
     return ClimbCoordinates(widths, scales, len(scales) + fixed.spans[fading, 0], limits)
 
 
-def _ridge(coordinates: ClimbCoordinates, fixed: FixedColumns, start: Floats, unit: float) -> Ridge:
+def _ridge(
+    coordinates: ClimbCoordinates,
+    fixed: FixedColumns,
+    likelihood: Likelihood,
+    start: Floats,
+    unit: float,
+) -> Ridge:
     """`start` has the constant predictors, the mean's in its unit."""
     k, part_of = coordinates.n_theta, fixed.part_of
     gram, level = np.eye(k + len(part_of)) / unit**2, np.zeros(k + len(part_of))
@@ -59,7 +65,10 @@ def _ridge(coordinates: ClimbCoordinates, fixed: FixedColumns, start: Floats, un
     level[k:] = np.linalg.lstsq(gram[k:, k:], fixed.x.mean(axis=0) * start[part_of], 1e-12)[0]
     diagonal = coordinates.edges[coordinates.edges < k]
     level[diagonal] = np.maximum(coordinates.scales[diagonal], 0.3 * unit)
-    return Ridge(np.r_[np.full(k, -1), part_of], gram, level)
+    zeros, own_zeros = likelihood.zeros, 0 in likelihood.family.support.ends
+    alone = zeros is not None and (zeros.truncates or not own_zeros)
+    separable = np.isin(likelihood.parts, ["mean", *["zero"] * alone])[part_of]
+    return Ridge(np.r_[np.full(k, -1), part_of], gram, level, np.r_[np.ones(k, bool), separable])
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +95,8 @@ class LaplaceSurface(Surface):
         scales = theta_scales(blocks, _information(likelihood, start, observations), 1.5 * unit)
         coordinates = _coordinates(blocks, scales, fixed, likelihood)
         start[0] = (start[0] - (offset.min() if likelihood.link.bounded else offset.mean())) / unit
-        ridge, shards = _ridge(coordinates, fixed, start, unit), split(blocks, fixed, offset, unit)
+        ridge = _ridge(coordinates, fixed, likelihood, start, unit)
+        shards = split(blocks, fixed, offset, unit)
         own = likelihood, observations, fixed, offset, unit, ridge, shards
         return cls(tuple(blocks), coordinates, *own)
 
@@ -179,7 +189,7 @@ class LaplaceSurface(Surface):
         unbounded = self.ridge.rein_in(terrain, summits)
         there = settle(coordinates, summits) & terrain.free[:, coordinates.edges]
         status = statuses(summits.converged, np.c_[there, unbounded])
-        status[summits.converged & unbounded[:, self.ridge.part_of == 0].any(axis=1)] = SEPARATED
+        status[summits.converged & unbounded[:, self.ridge.separable].any(axis=1)] = SEPARATED
         parameters, roots = coordinates.parameters(summits.points), summits.roots[:, k:, k:]
         if len(at := coordinates.vanishing - k):
             errors = np.linalg.norm(roots[:, at], axis=2)

@@ -15,8 +15,8 @@ from modavg.engines.mixed.peaks import Origins, projected
 from modavg.engines.mixed.terrain import Loss, ModeStarts, Readings, Terrain
 
 _UNBOUNDED = 1e4  # a predictor's mean variance beyond which the likelihood is flat along it
-# The reach of the other predictors is so long that the mean's estimates stay as they are.
-_MEAN_REACH, _OTHER_REACH = 3.0, 50.0
+# Predictors that merely fade get a reach so long that the mean's estimates stay as they are.
+_REACH, _LONG_REACH = 3.0, 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class Ridge:
     part_of: Ints  # the predictor; −1 for θ
     gram: Floats  # the mean square change in each predictor
     level: Floats  # constant predictors, and middling variances
+    separable: Bools  # those of θ, the mean, and a zero part that alone explains the zeros
 
     def cold(self, terrain: Terrain, n_modes: int) -> Origins:
         """For each fit, the start that is nearest to constant predictors."""
@@ -64,7 +65,7 @@ class Ridge:
         if terrain.normals is not None:  # only the supremum is wanted
             summits.converged[fits] = True
         elif len(fits):
-            strengths = unbounded / np.where(self.part_of <= 0, _MEAN_REACH, _OTHER_REACH) ** 2
+            strengths = unbounded / np.where(self.separable, _REACH, _LONG_REACH) ** 2
             ridged = replace(terrain, loss=partial(self._penalised, terrain.loss, strengths))
             cold = self.cold(terrain, summits.modes.shape[1])
             afresh = unbounded[fits][:, self.part_of == 0].any(axis=1, keepdims=True)

@@ -37,7 +37,7 @@ def _faded(vanishing: int, matrix: Floats, span: range, fit: ModelEstimates) -> 
 
 
 def may_be_unbounded(problem: MixedProblem, status: Ints) -> Bools:
-    """The solver marks a part other than the mean as on the boundary when it is unbounded."""
+    """The solver marks a fit as on the boundary, and not as separated, where a part fades."""
     other_parts = len(problem.fixed.spans) - len(problem.constant_parts) > 1
     return np.asarray((status == SEPARATED) | (status == BOUNDARY) & other_parts)
 
