@@ -6,10 +6,35 @@
 
 from_list <- function(models, criterion, refit, call, env) {
   if (!length(models)) fail("The list has no models.", "Give fitted models, as in list(m1, m2).")
+  require_same_data(models)
   rank <- attr(models, "rank")
   ranked <- ranking(rank, criterion, env)
   about <- list(picked = !is.null(rank) && has_gaps(names(models)), c_hat = ranked$c_hat)
   from_models(models, about, ranked$criterion, refit, call)
+}
+
+# A rescaled predictor or a recoded response may leave the likelihood as it was, and so pass the
+# check of our refits. The rows may be in any order. Other counts of rows are refused later.
+require_same_data <- function(models) {
+  seen <- list()
+  for (model in Filter(function(model) inherits(model, c("lm", "merMod", "glmmTMB")), models)) {
+    frame <- as.list(try_or_null(stats::model.frame(model)))
+    for (name in intersect(names(frame), names(seen))) {
+      if (other_values(frame[[name]], seen[[name]])) {
+        fail(
+          sprintf("The models were fitted to different values of '%s'.", name),
+          "Fit every model to the same data."
+        )
+      }
+    }
+    seen[names(frame)] <- frame
+  }
+}
+
+other_values <- function(x, y) {
+  sorted <- function(values) sort(if (is.numeric(x) && is.numeric(y)) c(values) else paste(values))
+  length(x) == length(y) && !identical(x, y) &&
+    !isTRUE(all.equal(sorted(x), sorted(y), check.attributes = FALSE))
 }
 
 # dredge() names its models by number.
@@ -101,6 +126,9 @@ from_table <- function(table, criterion, refit, call, env, kept = rownames(table
     or_else_null({
       model <- describe(with_data(reader_of(global)(global), global))
       held <- lapply(tried, terms_of_call, names(model$parts))
+      if (anyDuplicated(held)) {
+        fail("The models differ in more than terms, as when an offset is not in `fixed`.", the_door)
+      }
       options <- list(criterion = ranked$criterion)
       as_candidates(model, held, names(tried), about(table, names(tried)), options, call)
     })

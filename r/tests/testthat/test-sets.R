@@ -87,3 +87,16 @@ test_that("means within groups, with a random slope", {
   theirs <- predict(model, transform(means, a = mean(counts$a)), type = "response")
   expect_equal(means$estimate, unname(theirs), tolerance = 1e-2)
 })
+
+test_that("a list of fits to different data is refused, though their likelihoods would agree", {
+  first <- lm(y ~ a + g, counts)
+  with_second <- function(data) quiet(modavg(list(first, lm(y ~ a + b + g, data))))
+  expect_error(with_second(transform(counts, a = 100 * a)), "different values of 'a'")
+  expect_error(with_second(transform(counts, y = y + 10)), "different values of 'y'")
+  expect_equal(ma_models(with_second(counts[150:1, ]))$weight, ma_models(with_second(counts))$weight)
+})
+
+test_that("a caution is told once", {
+  told <- capture_messages(fit <- modavg(y ~ a, counts, family = poisson))
+  expect_equal(sum(grepl("overdispersed", told)), 1)
+})
