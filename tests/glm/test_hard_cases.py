@@ -186,6 +186,7 @@ def test_negative_binomial_counts_over_five_orders_of_magnitude():
 
     best = optimize.minimize_scalar(loss, bounds=(0.01, 1), options={"xatol": 1e-8})
     assert fit.fitted.engine.theta == pytest.approx(best.x, rel=1e-4)
+    assert f"θ is {best.x:.4g} in the global model" in fit.summary()
     assert fit.models()["loglik"].iloc[0] == pytest.approx(-best.fun, abs=1e-6)
 
 

@@ -54,7 +54,7 @@ def describe(design: Design, candidates: GlmCandidates, whole: GlmFits | None) -
         overdispersion=ratio,
         pivot=pivot_words(problem),
         methods=(_ONE_DISPERSION,) * family.quasi + (words.method,) * bool(at_edge),
-        notes=tuple(_notes(candidates, ratio)),
+        notes=(*_theta(problem, whole), *_notes(candidates, ratio)),
         cautions=(*_excess_variance(problem, ratio), *at_edge),
     )
 
@@ -99,6 +99,12 @@ def _at_edge(design: Design, candidates: GlmCandidates, whole: GlmFits | None) -
             f"{words.title}: the global model fits some rows perfectly, so the intervals that "
             f"rest on it use {words.estimates}. {words.upshot}"
         )
+
+
+def _theta(problem: GlmProblem, whole: GlmFits | None) -> Iterator[str]:
+    """It is no coefficient, so no table has it. An infinite one has a note of its own."""
+    if problem.rows.joint and whole is not None and whole.kappa:
+        yield f"θ is {1 / whole.kappa:.4g} in the global model, whose variance is μ + μ²/θ."
 
 
 def _notes(candidates: GlmCandidates, ratio: float | None) -> Iterator[str]:
