@@ -54,3 +54,9 @@ def test_remedies_name_the_options_of_the_command(python, shell):
 def test_every_option_that_is_respelt_exists():
     known = signature(commands.fit).parameters
     assert set(spelling._OPTIONS.split("|")) <= known.keys()
+
+
+def test_notes_name_the_options_of_the_command(run):
+    flags = ["--family", "poisson", "--weights", "x3", "--json"]
+    notes = run("fit", "cement.csv", "x1 ~ y", *flags).json["notes"]
+    assert "Give --weights-are counts if" in " ".join(notes)

@@ -4,13 +4,14 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from modavg.cli import streams
 from modavg.cli.folder import ResultFolder
+from modavg.cli.spelling import in_shell
 from modavg.errors import ModavgError, unknown
 from modavg.model_set import ModelSet
 from modavg.report import destination, export, sections, text
@@ -73,6 +74,7 @@ class OutputOptions:
         new_rows: pd.DataFrame | None = None,
     ) -> None:
         """Everything is made before anything is written, and files before a pipe can close."""
+        found = replace(found, spell=in_shell)
         printed = export.as_json(found) if self.json else text.render(sections.summary(found))
         files: dict[Path, str | bytes | None] = {}
         folders: list[tuple[str, Contents]] = []

@@ -8,6 +8,7 @@ from inspect import signature
 from typing import Any
 
 import modavg
+from modavg.analysis.fitted import quietly
 from modavg.analysis.notes import ModavgWarning
 from modavg.errors import ModavgError, unknown
 from modavg.interop.r import values
@@ -34,7 +35,7 @@ def run(function: str, arguments: RList) -> dict[str, Any]:
 
 def about(fit: ModelSet) -> dict[str, object]:
     names = ("n_models", "n_obs", "criterion", "overdispersion", "notes")
-    best = fit.models(1).iloc[0]
+    best = quietly(fit).models(1).iloc[0]
     found = {name: getattr(fit, name) for name in names}
     return found | {"best_criterion": best["criterion"], "best_weight": best["weight"]}
 
@@ -72,8 +73,8 @@ def write_page(
     """`ModelSet.report`, with lines of R as the way to make it again."""
     given = values.options(options, [*(field.name for field in fields(Options)), "tables"])
     tables = list(map(_made, given.pop("tables"))) if "tables" in given else None
-    lines = list(filter(None, recipe))
-    write_report(fit, path, list(map(_made, targets)), Options(**given), tables, lines=lines)
+    made, lines = list(map(_made, targets)), list(filter(None, recipe))
+    write_report(fit, path, made, Options(**given), tables, lines=lines, spell=in_r)
 
 
 def draw(

@@ -1,7 +1,8 @@
 """Summaries, plots and reports. Matplotlib and Jinja2 are imported on first use."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from modavg.analysis import Analysis
 from modavg.report import sections, text
@@ -31,12 +32,14 @@ def write_report(
     options: Options,
     tables: object,
     lines: Sequence[str] | None = None,
+    spell: Callable[[str], str] = str,
 ) -> None:
-    """`lines` reproduce a report that was not asked for in Python."""
+    """Outside Python, `lines` reproduce the report and `spell` translates the code in its notes."""
     from modavg.report import destination, page, recipe
     from modavg.tables.output import write_whole
 
     destination.check_report(path)
     found = gather(fit, targets, options, tables=None if tables is None else requests_of(tables))
     lines = lines or recipe.python(fit, found, path)
+    found = replace(found, spell=spell)
     write_whole(path, page.render(found, page.contents(fit, found), lines))

@@ -1,6 +1,6 @@
 """Everything that a summary says about a fit, computed once for text, HTML, JSON and CSV."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -108,6 +108,7 @@ class Findings:
     unasked: bool  # whether those are the leading terms', and not the user's choice
     variances: pd.DataFrame | None
     partial: Estimates | None  # the coefficients by partial standard deviations
+    spell: Callable[[str], str] = str  # puts the notes' Python as the reader would type it
 
     @property
     def results(self) -> list[pd.DataFrame]:
@@ -119,7 +120,7 @@ class Findings:
     def notes(self) -> list[str]:
         """Those of the fit, and then those of each result."""
         own = (note for table in self.results for note in table.attrs["notes"])
-        return list(dict.fromkeys((*self.setting.notes, *own)))
+        return list(map(self.spell, dict.fromkeys((*self.setting.notes, *own))))
 
 
 def choose(fit: Analysis, options: Options) -> Procedure:
