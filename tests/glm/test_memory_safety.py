@@ -21,7 +21,7 @@ def read(x, i, j, k):
 read = njit(read)
 for places in [(31, 16, 1), (32, 0, 0), (-1, 0, 0), (0, 17, 0), (0, 0, 2)]:
     try:
-        print(read(np.arange(32.0), *places))
+        print(read(np.arange(32.0).reshape(2, 16), *places))
     except IndexError:
         print("caught")
 """

@@ -26,7 +26,7 @@ WIDE = 96  # columns
 
 def product(small: Floats, wide: Floats) -> Floats:
     """small @ wide. It is kept off the BLAS threads, whose spinning slows ours, unless large."""
-    if min(*small.shape, wide.shape[1]) > WIDE:
+    if min(small.shape) > WIDE and small.size * wide.shape[1] > WIDE**3:
         return small @ wide
     result: Floats = np.einsum("ij,jk->ik", small, np.ascontiguousarray(wide))
     return result

@@ -71,7 +71,10 @@ def factorise(rows: Floats, factor: Floats) -> float:
     """Rotate rows of [X, y] into an empty factor, and return the residual sum of squares."""
     rss = 0.0
     for i in range(len(rows)):
-        rss += rotate_in(pointer(factor), 0, 0, pointer(rows[i]), 1.0, 0, len(factor))
+        first = 0
+        while first < len(factor) and rows[i, first] == 0:
+            first += 1
+        rss += rotate_in(pointer(factor), 0, 0, pointer(rows[i]), 1.0, first, len(factor))
     return rss
 
 
