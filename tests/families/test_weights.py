@@ -45,6 +45,15 @@ def test_a_table_of_frequencies_needs_no_word_though_the_formula_omits_a_factor(
     assert twice["loglik"].max() == pytest.approx(2 * wanted["loglik"].max())
 
 
+@pytest.mark.parametrize("options", [{}, {"weights_are": "counts"}])
+def test_known_counts_have_the_limits_of_their_rows_though_cells_fit_badly(options):
+    table = pd.DataFrame(itertools.product([0, 1], "pqrs", "uvwx"), columns=list("yab"))
+    table["w"] = np.random.default_rng(0).integers(5, 90, 32)
+    rows = table.loc[table.index.repeat(table["w"])]
+    ours, wanted = fit(table, criterion="aic", **options), fit(rows, weights=None, criterion="aic")
+    np.testing.assert_allclose(ours.coefficients(), wanted.coefficients(), atol=0.01)
+
+
 def test_whole_weights_on_distinct_rows_are_counts_with_a_caution():
     data = survey(np.random.default_rng(0))
     assert "300 rows count as" in " ".join(fit(data, "y ~ I(sqrt(id))").notes)

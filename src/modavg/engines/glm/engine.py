@@ -240,7 +240,8 @@ class GlmEngine(Engine):
         )
         if self._estimates_factor:
             return (by_row,)
-        return with_frequencies(by_row, problem.observed.weight, self.design.matrix)
+        counts, design = problem.observed.weight, self.design
+        return with_frequencies(by_row, counts, design.matrix, counted=design.counted)
 
     @cached_property
     def working_fits(self) -> tuple[WorkingFit, ...]:
