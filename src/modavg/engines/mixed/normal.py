@@ -22,6 +22,7 @@ from modavg.engines.mixed.sparse import FactorWork, lanes_arrays
 from modavg.engines.mixed.surface import Surface, statuses, theta_scales, with_flat_block, with_one
 from modavg.engines.mixed.terrain import ModeStarts, Readings, Terrain
 from modavg.numerics.lanes import WIDTH
+from modavg.numerics.shapes import require_shapes
 
 _TOLERANCE, _TRUST = 1e-9, 1e-7
 _CANCELLED = 1e-5  # a share of the sum of squares that is too small to find by subtraction
@@ -117,8 +118,7 @@ class NormalSurface(Surface):
 
     def _regress(self, cases: Floats, theta: Floats, fits: Ints, whole: bool) -> _Regressions:
         (q, p), m, k = self.data.mixed.shape, len(fits), self.coordinates.n_theta
-        if theta.shape != (m, k) or cases.shape[1] != q + 3 * p + 2:
-            raise ValueError(f"θ of shape {theta.shape} or the cases do not match the model.")
+        require_shapes((theta, (m, k)), (cases, (len(cases), q + 3 * p + 2)))
         width = 1 if self.effects.mostly_corner else WIDTH
         shared = FactorWork.sizes(self.effects.pattern, k, self.effects.n_entries, width)
         arrays = lanes_arrays(shared + NormalWork.sizes(q, p, k), width)
