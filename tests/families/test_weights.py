@@ -34,6 +34,13 @@ def test_declared_sampling_weights_hold_the_level():
     assert np.mean([each.lower <= 0.5 <= each.upper for each in found]) > 0.9
 
 
+def test_a_surveys_level_with_no_successes_may_have_had_some():
+    data = survey(np.random.default_rng(0), n=80)
+    data["y"] *= data["a"]
+    upper = fit(data, weights_are="sampling").predict({"a": [0], "b": [0]})["upper"].item()
+    assert upper > 1 - 0.025 ** (1 / (data["a"] == 0).sum())  # the exact limit for equal weights
+
+
 def test_a_table_of_frequencies_needs_no_word_though_the_formula_omits_a_factor():
     table = pd.DataFrame(itertools.product([0, 1], [0, 1], [0, 1], "uv"), columns=list("yabc"))
     table["w"] = np.random.default_rng(0).integers(1, 30, 16)

@@ -82,11 +82,23 @@ class Guarding:
         vectors = self._vectors(targets)
         found = self.global_errors(vectors)
         if sampled and found:
-            pivot = guard.sandwich_pivot(fit, found.pop(0))
+            pivot = guard.sandwich_pivot(fit, self._under_separation(found.pop(0), vectors))
         if procedure.method.tests_fit:
             own = self.leaders_errors(vectors)
             found += [each._replace(model_error=fit.std_error) for each in own]
         return guard.guarded(pivot, fit, found)
+
+    def _under_separation(self, errors: RobustErrors, vectors: Floats) -> RobustErrors:
+        """Separated rows leave no residuals, so a survey's sandwich vanishes for their targets.
+
+        Those get at least the model's error, times the root of Kish's effect of unequal weights.
+        """
+        separation, weights = self.engine.separation(None), self.design.weights
+        if separation is None or weights is None:
+            return errors
+        touched = np.isinf(separation.linear_ends(vectors)).any(axis=0)
+        least = touched * np.sqrt(np.mean(weights**2)) / weights.mean()
+        return errors._replace(ratio=np.maximum(errors.ratio, least))
 
     @property
     def has_rows(self) -> bool:
