@@ -112,6 +112,21 @@ def test_a_separated_candidate_is_marked_and_the_rest_is_its_limit(kind):
     assert any("separated" in note for note in infinite.notes)
 
 
+@pytest.mark.parametrize("kind", ["HC0", "Cox"])
+def test_a_robust_covariance_does_not_vouch_for_where_a_separated_fit_stopped(kind):
+    def fitter(formula, data):
+        if kind == "HC0":
+            return smf.glm(formula, data, family=sm.families.Binomial()).fit(cov_type=kind)
+        model = smf.phreg(formula.replace("low", "t"), data, status=1 - data["ht"])
+        return model.fit(groups=np.arange(len(data)) // 2)
+
+    fit = ma.all_subsets("low ~ ht + smoke", BIRTHS, fitter=fitter, min_terms=1)
+    found = fit.interval("ht")
+    assert found.lower < -2 < 2 < found.upper
+    own = np.asarray(fitter("low ~ ht + smoke", BIRTHS).bse)[-1]
+    assert fit.interval("smoke", method="global").std_error == pytest.approx(own, rel=1e-4)
+
+
 def test_a_separated_reference_level_opens_every_contrast_with_it():
     levels = BIRTHS.assign(g=np.where(BIRTHS["ht"], "a", np.where(D["b"] > 0, "b", "c")))
     fit = ma.all_subsets("low ~ g + t", levels, fitter=SEPARATED["GLM"])

@@ -23,6 +23,7 @@ DENSITY, PROBABILITY = "density", "probability"
 _MOST_SHORTFALL = 1e-3  # in −2ℓ; the estimates are then within 0.03 standard errors
 _SEPARATING_STEP = 0.05  # in the linear predictor
 _TIED = 1e-4  # of the largest such step: a row that moves less is not among the separated
+_UNKNOWN = 1e5  # an error in the linear predictors, like the model's own under separation
 _ALIASED = 1e-13  # the least eigenvalue of the estimates' correlations
 
 
@@ -80,11 +81,16 @@ class ImportedResult:
         if not (own := list(self.coefficients.values())):
             return np.empty((0, 0))
         every = self.result.cov_params() if self.values is None else self.values[1]
-        return np.asarray(every, dtype=float)[np.ix_(own, own)]
+        given = np.asarray(every, dtype=float)[np.ix_(own, own)]
+        if self.separation is None or self.cov_type == "nonrobust":
+            return given
+        # Separated rows leave no residuals, so a sandwich is sure of where the fitter stopped.
+        free = _UNKNOWN * self.separation.whitener[own] @ self.separation.axes
+        return np.asarray(given + free @ free.T)
 
     @property
     def cov_type(self) -> str:
-        robust = getattr(self.result, "covariance_type", None) == "robust"  # of Cox's model
+        robust = _is_robust_cox(self.result)
         return "cluster" if robust else str(getattr(self.result, "cov_type", "nonrobust"))
 
     @property
@@ -137,6 +143,11 @@ class ImportedResult:
         return by_influence(found[:, [*self.coefficients.values()]], root)
 
 
+def _is_robust_cox(result: Any) -> bool:
+    """Its `covariance_type` says "naive" all the same."""
+    return type(result.model).__name__ == "PHReg" and result.model.groups is not None
+
+
 def refusal(name: str, problem: str, remedy: str) -> ModavgError:
     return ModavgError(f"The model {name!r} {problem}.", remedy)
 
@@ -184,6 +195,8 @@ def separation_of(
     if not len(params):
         return None
     inverse = result.normalized_cov_params  # of the information, even if `cov_type` is robust
+    if _is_robust_cox(result):  # which keeps only its sandwich
+        inverse = np.linalg.pinv(-model.hessian(params), rtol=0, hermitian=True)
     if inverse is None or not np.all(np.isfinite(inverse)):
         raise not_converged(name)
     score = np.ravel(model.score(params, **options))
