@@ -41,11 +41,22 @@ covariance_of <- function(model) {
     return(unmarked::vcov(model))
   }
   if (!inherits(model, "glmmTMB")) {
-    return(as.matrix(suppressMessages(stats::vcov(model))))
+    return(with_separation(as.matrix(suppressMessages(stats::vcov(model))), model))
   }
   labels <- names(estimates_of(model))
   first <- seq_along(labels)
   matrix(stats::vcov(model, full = TRUE)[first, first], max(first), dimnames = list(labels, labels))
+}
+
+# Separated rows leave no residuals, so a sandwich is sure of where the fitter stopped. The model's
+# own covariance, which survival keeps, is not.
+with_separation <- function(covariance, model) {
+  naive <- try_or_null(model[["naive.var"]])
+  if (identical(dim(naive), dim(covariance))) {
+    free <- which(diag(naive) > 1e4 * diag(covariance))
+    covariance[free, free] <- covariance[free, free] + naive[free, free]
+  }
+  covariance
 }
 
 likelihood_of <- function(model) {
