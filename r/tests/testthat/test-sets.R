@@ -100,3 +100,17 @@ test_that("a caution is told once", {
   told <- capture_messages(fit <- modavg(y ~ a, counts, family = poisson))
   expect_equal(sum(grepl("overdispersed", told)), 1)
 })
+
+test_that("a robust covariance does not vouch for where a separated fit stopped", {
+  needs("survival")
+  model <- quiet(survival::coxph(survival::Surv(hours, g != 3) ~ a + g, counts, cluster = site))
+  fit <- quiet(modavg(list(model, update(model, . ~ a))))
+  expect_gt(quiet(confint(fit, "g3"))[2], 0)
+})
+
+test_that("a fit to a table of frequencies has the limits of its formula", {
+  table <- as.data.frame(Titanic)
+  model <- glm(Survived ~ Class * Sex + Age, binomial, table, weights = Freq)
+  ours <- quiet(modavg(formula(model), table, family = binomial, weights = Freq))
+  expect_equal(quiet(confint(quiet(modavg(model)))), quiet(confint(ours)))
+})

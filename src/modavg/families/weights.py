@@ -25,12 +25,12 @@ def settle_weights(
     """The design with its weights as the user says they are meant, or as the table shows."""
     if weights_are is not None:
         return _as_declared(design, likelihood, weights_are)
-    caution = counting_caution(design, likelihood)
+    caution = _counting_caution(design, likelihood)
     if caution is None:
         return design
-    if _lists_each_case(design, as_frame(data)):
+    if _lists_each_case(_but_weights(design, as_frame(data))):
         return replace(design, counted=True)
-    if _rows_repeat(design):
+    if _modelled(design).duplicated().any():
         raise ModavgError(
             "The weights are whole numbers, and some rows repeat, so they may be counts or "
             "sampling weights.",
@@ -39,7 +39,17 @@ def settle_weights(
     return replace(design, notes=(*design.notes, f"{caution} {_WAYS}"))
 
 
-def counting_caution(design: Design, likelihood: Likelihood) -> str | None:
+def as_counts(design: Design, likelihood: Likelihood) -> Design:
+    """Other software has taken whole weights as counts, so we do, and say so if in doubt."""
+    if (caution := _counting_caution(design, likelihood)) is None:
+        return design
+    if _lists_each_case(_modelled(design)):
+        return replace(design, counted=True)
+    remedy = 'Give a formula with weights_are="counts" if they are, or "sampling" for a survey\'s.'
+    return replace(design, notes=(*design.notes, f"{caution} {remedy}"))
+
+
+def _counting_caution(design: Design, likelihood: Likelihood) -> str | None:
     """If the weights are taken as counts, a sentence that says so."""
     if design.weights is None or likelihood.family.weights_divide_variance:
         return None
@@ -76,24 +86,28 @@ def _as_declared(design: Design, likelihood: Likelihood, weights_are: str) -> De
     return replace(design, weights=weights / weights.mean())
 
 
-def _rows_repeat(design: Design) -> bool:
+def _modelled(design: Design) -> pd.DataFrame:
     rest = {"response": design.response, "trials": design.trials, "offset": design.offset}
     columns = [*design.data.values(), *(own for own in rest.values() if own is not None)]
-    return bool(pd.DataFrame(dict(enumerate(columns))).duplicated().any())
+    return pd.DataFrame(dict(enumerate(columns)))
 
 
-def _lists_each_case(design: Design, table: pd.DataFrame) -> bool:
-    """Whether the table is one of frequencies: its other columns cross, and no case comes twice.
+def _but_weights(design: Design, table: pd.DataFrame) -> pd.DataFrame:
+    assert design.weights is not None
+    used = (column.to_numpy()[design.rows.used] for _, column in table.items())
+    return table.loc[:, [not np.array_equal(values, design.weights) for values in used]]
+
+
+def _lists_each_case(table: pd.DataFrame) -> bool:
+    """Whether the table is one of frequencies: its columns cross, and no case comes twice.
 
     It may lack nearly half of the cases. A column that the formula omits is a part of the case, but
     one that numbers the respondents leaves most of the crossing empty.
     """
-    assert design.weights is not None
-    others, cases = [], 1
+    columns, cases = [], 1
     for _, column in table.items():
-        if not np.array_equal(column.to_numpy()[design.rows.used], design.weights):
-            codes, values = pd.factorize(column.astype(str), use_na_sentinel=False)
-            others.append(codes)
-            if (cases := cases * len(values)) >= 2 * len(table):
-                return False
-    return len(np.unique(others, axis=1).T) == len(table)
+        codes, values = pd.factorize(column.astype(str), use_na_sentinel=False)
+        columns.append(codes)
+        if (cases := cases * len(values)) >= 2 * len(table):
+            return False
+    return len(np.unique(columns, axis=1).T) == len(table)

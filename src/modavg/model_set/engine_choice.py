@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from modavg.criteria import Criterion
@@ -11,7 +11,6 @@ from modavg.engines.engine import Engine
 from modavg.engines.linear import fit_linear
 from modavg.errors import ModavgError
 from modavg.families import Likelihood, likelihood_named
-from modavg.families.weights import counting_caution
 from modavg.model_set.options import Limit, Names, require_executor
 from modavg.space import Space
 
@@ -80,13 +79,6 @@ class ResponseModel:
         if executor is not None:
             return Limit(2**40)
         return Limit(2**32 if self.likelihood.family.least_squares else 2**24, _EXECUTOR)
-
-    def as_fitted_elsewhere(self, design: Design) -> Design:
-        """Other software has taken whole weights as counts, so we do, and say so."""
-        if (caution := counting_caution(design, self.likelihood)) is None:
-            return design
-        remedy = 'If they are a survey\'s, give a formula with weights_are="sampling".'
-        return replace(design, notes=(*design.notes, f"{caution} {remedy}"))
 
     def fit(self, design: Design, space: Space, criterion: Criterion) -> Engine:
         family = self.likelihood.family

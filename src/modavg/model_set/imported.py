@@ -12,6 +12,7 @@ from modavg.design.names import make_unique
 from modavg.engines.engine import Engine
 from modavg.errors import ModavgError
 from modavg.families import FAMILIES
+from modavg.families.weights import as_counts
 from modavg.interop.fit import Fit
 from modavg.interop.given import GivenFits, stored_engine
 from modavg.interop.library import statsmodels
@@ -109,7 +110,7 @@ def from_statsmodels(
     if _is_ours(first) and not given.apart and all(result.plain for result in given.results):
         family = "quasi" * first.quasi + first.family
         model = ResponseModel.of(family, first.link_name)
-        design = model.as_fitted_elsewhere(design)
+        design = as_counts(design, model.likelihood)
         engine = model.fit(design, given.space, criterion)
         _require_agreement(engine, given.results, given.union.columns, len(design.column_names))
     else:

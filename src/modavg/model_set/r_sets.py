@@ -12,7 +12,7 @@ import pandas as pd
 from modavg.analysis.fitted import Fitted
 from modavg.criteria import Criterion
 from modavg.design import Design
-from modavg.families.weights import settle_weights
+from modavg.families.weights import as_counts, settle_weights
 from modavg.interop.fit import Fit
 from modavg.interop.given import require_distinct, stored_engine
 from modavg.interop.r import values
@@ -66,7 +66,7 @@ def _in_python(given: RList, names: Sequence[str]) -> dict[str, Any]:
 def _settled(design: Design, response: ResponseModel, model: RList) -> Design:
     """With its weights as they are meant. A formula comes with `weighing`, a fit without."""
     if (weighing := model.get("weighing")) is None:
-        return response.as_fitted_elsewhere(design)
+        return as_counts(design, response.likelihood)
     table = values.table(weighing["table"], len(model["response"]["values"]))
     return settle_weights(design, response.likelihood, weighing["weights_are"], table)
 
