@@ -109,7 +109,8 @@ def working_fits(
     count = (len(rows) - layout.size) // n
     if not layout.blocks:
         by_row = replace(whole, units=np.tile(np.arange(n), count) if count > 1 else None)
-        return with_frequencies(by_row, specification.observed.weight, specification.design.matrix)
+        counts, design = specification.observed.weight, specification.design
+        return with_frequencies(by_row, counts, design.matrix, counted=design.counted)
     return tuple(
         replace(
             whole,
