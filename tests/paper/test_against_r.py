@@ -27,6 +27,7 @@ def answer(case, ask, **more):
 
 
 @pytest.mark.parametrize(("case", "ask"), ASKS)
+@pytest.mark.usefixtures("_delta_method")
 def test_the_global_model_gives_what_emmeans_gives(case, ask):
     table, theirs = answer(case, ask, method="global"), np.array(ask["global"], dtype=float)
     ours, tolerance = table[FOUR].to_numpy(), 1e-8 if is_linear(case) else 1e-4

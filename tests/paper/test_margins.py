@@ -54,6 +54,7 @@ def test_averages_over_the_rows_are_those_of_refitted_models(births):
         assert set(table["measure"]) == {scale.replace("response", "difference").replace("_", " ")}
 
 
+@pytest.mark.usefixtures("_delta_method")
 def test_the_global_average_marginal_effect_is_that_of_statsmodels(births):
     data = data_of("birthwt")
     fit = smf.logit(BIRTHS, data).fit(disp=0, tol=1e-12)

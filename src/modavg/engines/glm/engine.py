@@ -15,11 +15,12 @@ from modavg.engines.draws import too_many_to_refit
 from modavg.engines.engine import About, Engine
 from modavg.engines.glm import edge, row_lines
 from modavg.engines.glm.candidates import FailedFitError, GlmCandidates, fit_all
+from modavg.engines.glm.curved import CurvedPivot, FirthLikelihood
 from modavg.engines.glm.diagnosis import check_nesting, explain
 from modavg.engines.glm.draws import GlmDraws, draw
 from modavg.engines.glm.fits import GlmFits
 from modavg.engines.glm.fitting import Fitter, c_hats, dispersions, perfect
-from modavg.engines.glm.pivots import best_pivot, cox_reid
+from modavg.engines.glm.pivots import best_pivot, cox_reid, profile_df, profiles_curved_targets
 from modavg.engines.glm.predictive import predictive_law
 from modavg.engines.glm.problem import GlmProblem, prepare
 from modavg.engines.glm.remarks import describe
@@ -31,7 +32,7 @@ from modavg.families import Likelihood, Link
 from modavg.families.classic import ClassicFamily
 from modavg.records.estimates import ModelEstimates
 from modavg.records.frequencies import with_frequencies
-from modavg.records.pivot import GlobalFit, Pivot, WorkingFit
+from modavg.records.pivot import GlobalFit, Pivot, StudentPivot, WorkingFit
 from modavg.records.quadratic.factor import perfect_fit_error
 from modavg.records.quadratic.form import QuadraticForm
 from modavg.records.ranking import Ranking
@@ -214,7 +215,22 @@ class GlmEngine(Engine):
             return self._whole
         return cox_reid(problem, problem.data, self._whole.by_data_set()).side_by_side()
 
+    @cached_property
+    def _penalised(self) -> FirthLikelihood | None:
+        problem = self._problem
+        if not profiles_curved_targets(problem):
+            return None
+        fit = problem.penalise(self._adjusted.by_data_set(), problem.data).side_by_side()
+        return None if fit.failed.any() else FirthLikelihood(problem, fit, self.candidates.c_hat)
+
     def pivot(self, targets: Targets, fit: GlobalFit) -> Pivot | None:
+        pivot = self._unpenalised_pivot(targets, fit)
+        if targets.linear is not None or self._penalised is None:
+            return pivot
+        delta = pivot or StudentPivot(fit.estimate, fit.std_error, np.full(len(targets), fit.df))
+        return CurvedPivot(self._penalised, targets, profile_df(self._problem, fit.df), delta)
+
+    def _unpenalised_pivot(self, targets: Targets, fit: GlobalFit) -> Pivot | None:
         problem, linear, which = self._problem, targets.linear, np.zeros(len(targets), np.int64)
         if self._family.dispersion is None and not self._whole.at_edge.any():
             return None

@@ -18,6 +18,7 @@ from modavg.records.pivot import GlobalFit, Pivot, StudentPivot
 from modavg.targets import Problems
 
 _MOST_ROWS = 300  # with more, a refit for every limit would buy little over Wald's t
+_MOST_COLUMNS = 30  # a profile's step costs their square, and the pairs of levels are as many
 _CELLS = 2**20
 _UNSETTLED = 10  # a standard error that is so many times Firth's is on its way to infinity
 _SPACING, _SETTLED, _MOST_ROUNDS = 0.01, 0.02, 30  # in the search for κ
@@ -153,6 +154,19 @@ class DeviancePivot(Pivot):
 
 def _refits(problem: GlmProblem) -> bool:
     return (problem.rows.joint or problem.family.scaled) and problem.n <= _MOST_ROWS
+
+
+def profiles_curved_targets(problem: GlmProblem) -> bool:
+    """Firth's penalty is for means whose range has an end that is infinitely far."""
+    small = problem.n <= _MOST_ROWS and problem.p <= _MOST_COLUMNS
+    return small and not (problem.link.bounded or problem.family.scaled)
+
+
+def profile_df(problem: GlmProblem, wald_df: float) -> float:
+    """With few trials a likelihood ratio runs above its χ², as it does with a θ to estimate."""
+    if problem.family.binary or problem.rows.joint:
+        return min(max(float(problem.observed.units.sum()) - problem.p, 1), wald_df)
+    return wald_df
 
 
 def pivot_words(problem: GlmProblem) -> str | None:
