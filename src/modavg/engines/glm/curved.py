@@ -23,7 +23,7 @@ from modavg.records.pivot import Pivot
 from modavg.targets import Problems, Targets
 
 _CELLS, _SIDE_BY_SIDE = 2**18, 16
-_DONE, _LONGEST, _MOST_STEPS = 0.02, 2.0, 60  # a step's length is in standard errors
+_DONE, _LONGEST, _MOST_STEPS = 0.05, 2.0, 60  # a step's length is in standard errors
 _LEAST_AREA = 1e-12
 
 
@@ -56,8 +56,8 @@ class FirthLikelihood:
         return np.asarray(np.linalg.inv(self.fit.triangles()[0]) * self.c_hat**0.5)
 
     @cached_property
-    def _least(self) -> float:
-        return float(self._at(np.zeros((1, self.problem.p)))[0][0])
+    def _peak(self) -> tuple[Floats, Floats, Floats]:
+        return self._at(np.zeros((1, self.problem.p)))
 
     def _gamma(self, u: Floats) -> Floats:
         return np.asarray(self.fit.coefficients[0, 0] + u @ self._axes)
@@ -86,12 +86,12 @@ class FirthLikelihood:
         basis, count = self.problem.basis, len(targets)
         u, last = np.zeros((2, count, len(basis)))
         found, rate, active = np.full(count, np.nan), np.ones(count), np.arange(count)
-        for _ in range(_MOST_STEPS):
+        for steps in range(_MOST_STEPS):
             own = _each_at_its_own(targets.take(active), self._gamma(u[active]) @ basis)
             gradient = own[:, 1:] @ (self._axes @ basis).T
-            loss, score, inverse = self._at(u[active])
-            back, out = (np.einsum("tij,tj->ti", inverse, each) for each in (score, gradient))
-            room = roots[active] ** 2 - 2 * (loss - self._least) + np.vecdot(score, back)
+            loss, score, inverse = self._at(u[active]) if steps else self._peak
+            back, out = (np.vecdot(inverse, each[:, None]) for each in (score, gradient))
+            room = roots[active] ** 2 - 2 * (loss - self._peak[0]) + np.vecdot(score, back)
             reach = np.sqrt(room.clip(0) / np.vecdot(gradient, out).clip(1e-300))
             step = back + np.copysign(reach, roots[active])[:, None] * out
             length = np.linalg.norm(step, axis=1)
