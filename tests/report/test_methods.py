@@ -104,3 +104,9 @@ def test_fits_without_rows_have_a_report(tmp_path):
     assert "guard" not in paragraph_of(fit)
     fit.report(tmp_path / "out.html", "dose")
     assert "The best model is dose" in (tmp_path / "out.html").read_text(encoding="utf-8")
+
+
+def test_the_profile_for_curved_targets_is_named():
+    fit, tables = ma.all_subsets("vs ~ am + drat", CARS, family="binomial"), [ma.means_table("am")]
+    assert "the profile of Firth's likelihood" in paragraph_of(fit, tables)
+    assert "Firth" not in paragraph_of(fit) + paragraph_of(fit, tables, method="mata")

@@ -58,6 +58,7 @@ class About:
     shared_link: bool = True  # if not, only means can be averaged
     overdispersion: float | None = None  # Pearson's χ²/df of the global model, for counts
     pivot: str | None = None  # as in "a t distribution with Satterthwaite's degrees of freedom"
+    curved_pivot: str | None = None  # what can widen the limits of a target that is not linear
     methods: tuple[str, ...] = ()  # sentences on the fitting, for a paper's methods
     notes: tuple[str, ...] = ()  # what helps a reader of the results, as sentences
     cautions: tuple[str, ...] = ()  # what a reader must not miss, such as a doubtful fit

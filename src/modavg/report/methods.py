@@ -157,8 +157,14 @@ def _intervals(found: Findings) -> Iterator[str]:
     yield f"Confidence intervals are {method.description}."
     if method.weighs_all and found.setting.delta is not None:
         yield "Their limits use all the candidates, not only those averaged."
-    if method.holds_level and found.setting.has_global and (pivot := found.setting.about.pivot):
-        yield f"For small samples, their tail areas were taken from {pivot}."
+    about, pivoted = found.setting.about, method.holds_level and found.setting.has_global
+    if pivoted and about.pivot:
+        yield f"For small samples, their tail areas were taken from {about.pivot}."
+    if pivoted and about.curved_pivot and (found.margins or found.targets):
+        yield (
+            "For a quantity that is not linear in the coefficients, each limit is the further of "
+            f"those from the delta method and from {about.curved_pivot}."
+        )
     if promise.kind in ("guaranteed", "large-sample"):
         exact = promise.kind == "guaranteed"
         curved = any(t.attrs.get("coverage_kind") == "large-sample" for t in found.results)

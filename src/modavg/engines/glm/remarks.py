@@ -9,7 +9,7 @@ from modavg.engines.glm import newton
 from modavg.engines.glm.candidates import GlmCandidates
 from modavg.engines.glm.diagnosis import constant_level, model_words
 from modavg.engines.glm.fits import GlmFits
-from modavg.engines.glm.pivots import pivot_words
+from modavg.engines.glm.pivots import pivot_words, profiles_curved_targets
 from modavg.engines.glm.problem import GlmProblem
 
 _ONE_DISPERSION = "The larger of this and 1 was taken as every model's dispersion."
@@ -53,6 +53,9 @@ def describe(design: Design, candidates: GlmCandidates, whole: GlmFits | None) -
         link=problem.link.name,
         overdispersion=ratio,
         pivot=pivot_words(problem),
+        curved_pivot="the profile of Firth's likelihood"
+        if profiles_curved_targets(problem)
+        else None,
         methods=(_ONE_DISPERSION,) * family.quasi + (words.method,) * bool(at_edge),
         notes=(*_theta(problem, whole), *_notes(candidates, ratio)),
         cautions=(*_excess_variance(problem, ratio), *at_edge),
