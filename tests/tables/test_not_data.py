@@ -315,6 +315,18 @@ def test_nines_beside_a_short_scale():
         assert build_design("y ~ x", {"y": y, "x": real}).rows.n_used == 7
 
 
+def test_nine_is_a_real_count_in_a_response():
+    data = pd.DataFrame({"y": [0, 1, 9, 0, 1, 9, 1, 9, 0], "x": [1.0, 2, 4, 3, 7, 5, 8, 6, 2]})
+    assert ma.all_subsets("y ~ x", data, family="poisson").n_obs == 9
+    assert ma.candidates(["y ~ 1", "y ~ x"], data, family="poisson").n_obs == 9
+    assert build_design("cbind(y, 12 - y) ~ x", data).rows.n_used == 9
+    for formula, family in (("y ~ x", "gaussian"), ("y ~ x", "binomial"), ("x ~ y", "poisson")):
+        with pytest.raises(ModavgError, match="has 9 in row 2 and 2 more"):
+            ma.all_subsets(formula, data, family=family)
+    with pytest.raises(ModavgError, match="has 999 in row 2"):
+        ma.all_subsets("y ~ x", data.replace(9, 999), family="poisson")
+
+
 def test_only_an_assumed_encoding_is_noted():
     text = "site,y\nŁódź,1\nPłock,2\n"
     (note,) = ma.read_table(io.BytesIO(text.encode("cp1250"))).attrs["notes"]

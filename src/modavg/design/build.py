@@ -28,7 +28,7 @@ from modavg.design.screening import (
     require_true_labels,
 )
 from modavg.design.standardising import Standardiser
-from modavg.design.syntax import Part
+from modavg.design.syntax import Part, is_call
 from modavg.design.transforms import new_memory
 from modavg.design.variables import Variable
 from modavg.errors import ModavgError, listing, unknown
@@ -45,6 +45,7 @@ def build_design(
     parts: Mapping[str, str] | None = None,
     vary: Collection[str] = (),
     standardise: str | None = None,
+    count_response: bool = False,
 ) -> Design:
     """The global model, in which each subset of terms that respects `needs` is a true submodel.
 
@@ -52,6 +53,7 @@ def build_design(
     they are kept in `Design.data`, and `.` omits them.
     `parts` gives the formulas of other parameters, such as `{"zero": "~ a"}`. Their terms are in
     every model, unless `vary` names the part. `standardise` is "2sd" or "1sd".
+    `count_response` says that the family is one for counts.
     """
     table = TypedTable(data)
     further = [table.headers.find(name) for name in also]
@@ -64,6 +66,7 @@ def build_design(
         also=further,
         vary=vary,
         standardise=standardise,
+        count_response=count_response,
     )
     require_same_as_r(parsed, layout.codings)
     for part in ("mean", *vary):
@@ -101,6 +104,7 @@ def assemble(
     *,
     weights: object,
     standardise: str | None,
+    count_response: bool,
     also: Sequence[str] = (),
     vary: Collection[str] = (),
     members: Mapping[str, Bools] | None = None,
@@ -116,7 +120,8 @@ def assemble(
     groups = [part for term in formula.random for part in term.group]
     predictors, outcome = columns_read(fixed), columns_read([formula.response])
     kept = (*predictors, *columns_read((*slopes, *groups)), *also)
-    _screen(table, (formula.response, *fixed, *slopes), formula.swept)
+    counts = outcome if count_response or is_call(formula.response, "cbind") else ()
+    _screen(table, (formula.response, *fixed, *slopes), formula.swept, counts)
     for name in weight_column(table, weights):
         if isinstance(column := table.column(name), Numbers):
             require_no_codes(name, column, table)
@@ -163,7 +168,9 @@ def assemble(
     return design, layout
 
 
-def _screen(table: TypedTable, parts: Iterable[Part], swept: frozenset[str]) -> None:
+def _screen(
+    table: TypedTable, parts: Iterable[Part], swept: frozenset[str], counts: Collection[str]
+) -> None:
     for part in parts:
         expression = part.expression
         parsed = (x for call in calls(expression) if call.function in _PARSING for x in call.args)
@@ -175,7 +182,7 @@ def _screen(table: TypedTable, parts: Iterable[Part], swept: frozenset[str]) -> 
                 require_no_identifier(name, column)
             if not isinstance(column, Labels):
                 if name not in labelled:
-                    require_no_codes(name, column, table)
+                    require_no_codes(name, column, table, is_count=name in counts)
                 if name not in converted:
                     require_no_packed_dates(name, column)
                 continue

@@ -106,11 +106,15 @@ def require_one_spelling(name: str, column: Labels) -> None:
             )
 
 
-def require_no_codes(name: str, column: Numbers, table: TypedTable) -> None:
+def require_no_codes(
+    name: str, column: Numbers, table: TypedTable, *, is_count: bool = False
+) -> None:
     """Refuse a value such as −999 that stands for "not known", unless it is declared real."""
     if column.is_date or column.is_boolean:
         return
-    real = table.frame.attrs.get("real", ())
+    real = list(table.frame.attrs.get("real", ()))
+    if is_count:
+        real.append(9)  # a code only beside a scale of answers
     if codes := [code for code in suspects(column.values, column.ends) if code not in real]:
         rows = np.flatnonzero(np.isclose(column.values, codes[0], rtol=1e-6, atol=0))
         shown = [repr(code).removesuffix(".0") for code in codes]

@@ -31,6 +31,7 @@ def build_union(
     parts: Mapping[str, str | Sequence[str]] | None = None,
     vary: Collection[str] = (),
     standardise: str | None = None,
+    count_response: bool = False,
 ) -> tuple[Design, Bools]:
     """The union of the candidates' terms on one set of rows, and the terms that each one holds.
 
@@ -60,6 +61,7 @@ def build_union(
         table,
         weights=weights,
         standardise=standardise,
+        count_response=count_response,
         vary=vary,
         members=members,
         optional_random=optional,

@@ -63,7 +63,9 @@ class ResponseModel:
 
     @property
     def design_options(self) -> dict[str, Any]:
-        return {"parts": self.parts, "vary": self.vary}
+        support = self.likelihood.family.support
+        counts = support.discrete and not support.binary
+        return {"parts": self.parts, "vary": self.vary, "count_response": counts}
 
     def _is_classic(self, design: Design) -> bool:
         """Whether the engines for one linear predictor and no random effects can fit it."""
