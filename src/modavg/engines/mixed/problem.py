@@ -20,9 +20,11 @@ from modavg.engines.setup import fits_per_task
 from modavg.families import Likelihood
 from modavg.numerics.lanes import WIDTH
 from modavg.numerics.shapes import require_shapes
+from modavg.numerics.tiles import n_chunks
 from modavg.space import Space
 
-_LEAST_TASK_WORK = 2**23  # about nanoseconds
+# About nanoseconds. A task's steps in NumPy hold the GIL, so a few long tasks beat many short ones.
+_LEAST_TASK_WORK, _AMPLE_TASK_WORK = 2**23, 2**25
 
 
 def _shaped(values: object, shape: tuple[int, ...], kind: type) -> Floats:
@@ -51,8 +53,10 @@ class MixedProblem:
     def per_task(self, fits: int) -> int:
         """How many of this many fits make a task."""
         each, size = self.surface.fit_work, self.p + self.surface.coordinates.n_theta + 2
-        count = fits_per_task(fits, each, size * size + self.surface.n_modes, _LEAST_TASK_WORK)
-        return max(count // WIDTH, 1) * WIDTH
+        least = min(max(fits * each // 2, _LEAST_TASK_WORK), _AMPLE_TASK_WORK)
+        count = fits_per_task(fits, each, size * size + self.surface.n_modes, least)
+        tasks = max(-(-fits // count), 1)
+        return max(n_chunks(-(-fits // tasks)), 1) * WIDTH
 
     def _responses(
         self, m: int, responses: Floats | None, which: Ints | None
