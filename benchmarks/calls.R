@@ -24,6 +24,7 @@ drawn <- function(figure) {
 results <- lapply(read_json(commandArgs(TRUE)[1]), function(job) {
   data <<- read.csv(job$data, stringsAsFactors = TRUE)
   new <<- data[seq_len(job$new), ]
-  lapply(job$calls, measure)
+  distinct <- unique(job$calls)
+  setNames(lapply(distinct, measure)[match(job$calls, distinct)], names(job$calls))
 })
 cat(toJSON(results, digits = NA, auto_unbox = TRUE))

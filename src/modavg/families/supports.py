@@ -99,7 +99,7 @@ class RealNumbers(Support):
     limits = (-np.inf, np.inf)
 
     def check(self, design: Design, rows: Observations, extra_zeros: bool) -> Observations:
-        refuse(design, np.abs(rows.values) > _WIDEST, "Change its units.")
+        refuse(design, (rows.values > _WIDEST) | (rows.values < -_WIDEST), "Change its units.")
         return rows
 
 
