@@ -35,7 +35,11 @@ def fits(folder):
         " --family nbinom2 --zero-inflation, (1 \\| site)": ("zero-inflated, mixed", [], ""),
         " --means --contrasts --slopes": ("linear", TABLES, EMMEANS),
         " --predict --observation": ("linear", ["--predict", new, "--observation"], predict),
-        " --json --csv": ("linear", ["--json", "--csv", folder], "write.csv(ranked, tempfile())"),
+        " --json --csv": (
+            "linear",
+            ["--json", "--csv", folder],
+            "write.csv(coefTable(avg), tempfile())",
+        ),
         " --report --figures": (
             "linear",
             ["--report", folder / "report.html", "--figures", folder],

@@ -4,7 +4,8 @@ Each takes a pointer to a square matrix, stored by columns, and its size. It wor
 lower triangle, and says whether it succeeded. Numba's own `cholesky` allocates and raises.
 """
 
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Any, cast
 
 from llvmlite import binding, ir
 from numba import extending, types
@@ -36,3 +37,10 @@ def _routine(name: str, options: bytes) -> Any:
 cholesky = _routine("dpotrf", b"L")
 invert_unit_triangle = _routine("dtrtri", b"LU")  # its diagonal is taken as 1, and left alone
 square_triangle = _routine("dlauum", b"L")  # L′L
+
+
+def on_one_thread() -> AbstractContextManager[object]:
+    """To be held round tasks that call these. LAPACK's own threads would double their time."""
+    from threadpoolctl import threadpool_limits
+
+    return cast(AbstractContextManager[object], threadpool_limits(1, "blas"))

@@ -1,5 +1,6 @@
 """From a design and its candidates to a fitted engine."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from modavg.engines.mixed.problem import prepare
 from modavg.engines.mixed.specification import Specification
 from modavg.errors import ModavgError, listing
 from modavg.families import Likelihood
+from modavg.numerics import lapack
 from modavg.records.quadratic.factor import factorise_rows, perfect_fit_error
 from modavg.records.quadratic.tree import Tree
 from modavg.space import Space
@@ -114,7 +116,8 @@ def fit_mixed(
         no_global = error
     start = whole.fit if whole and widest is specification else None
     bare = MixedCandidates(specification.problem, holdings, start, weighting)
-    candidates = on_highest_peaks(fit_all(bare))
+    with lapack.on_one_thread() if bare.problem.surface.has_corner else nullcontext():
+        candidates = on_highest_peaks(fit_all(bare))
     _, misfit, status, _ = candidates.results
     # Under a link with an edge, a fit that fails has run into it, and has no standard errors.
     failed, bounded = status == FAILED, likelihood.link.bounded

@@ -73,11 +73,16 @@ class Effects:
         heights = np.diff(self.pattern.starts)
         return int(heights @ heights) // 2 + len(self.pattern.products) + 20 * self.count
 
+    @property
+    def dense(self) -> int:
+        """The columns in the corner."""
+        return self.count - self.pattern.corner
+
     @cached_property
     def mostly_corner(self) -> bool:
         """Whether LAPACK takes so much of the time that lanes would add only to the memory."""
         heights = np.diff(self.pattern.starts)[: self.pattern.corner]
-        return bool((self.count - self.pattern.corner) ** 3 > _LAPACK_GAIN * (heights @ heights))
+        return bool(self.dense**3 > _LAPACK_GAIN * (heights @ heights))
 
     def by_block(self, vectors: Floats) -> list[Floats]:
         """Rows with an entry for each column of Z, as arrays of (rows, groups, width)."""

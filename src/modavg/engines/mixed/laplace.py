@@ -105,6 +105,10 @@ class LaplaceSurface(Surface):
         return self.shards[-1].span.stop
 
     @property
+    def has_corner(self) -> bool:
+        return any(shard.effects.dense for shard in self.shards)
+
+    @property
     def fit_work(self) -> int:
         (n, p), pairs = self.fixed.x.shape, self.shards[0].rows.slots.shape[1]
         factors = sum(shard.effects.work for shard in self.shards)

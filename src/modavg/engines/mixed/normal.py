@@ -80,6 +80,10 @@ class NormalSurface(Surface):
         return self.effects.count
 
     @property
+    def has_corner(self) -> bool:
+        return self.effects.dense > 0
+
+    @property
     def fit_work(self) -> int:
         (q, p), entries = self.data.mixed.shape, len(self.effects.pattern.rows)
         return int(5000 + self.effects.work + 0.4 * entries * p + 0.1 * q * p * p + p**3 / 15)

@@ -30,6 +30,11 @@ class Surface(ABC):
     def fit_work(self) -> int:
         """Roughly the nanoseconds that a fit takes."""
 
+    @property
+    @abstractmethod
+    def has_corner(self) -> bool:
+        """Whether fits call LAPACK."""
+
     @abstractmethod
     def solve(self, requests: FitRequests, origins: Origins | None, doubts: Doubts) -> Solution:
         """Fit from the origins or from scratch, and in doubt from other starts too."""
