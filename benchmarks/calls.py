@@ -76,6 +76,7 @@ def matches(kind, new, folder):
     predict = f'predict(avg, {{}}, se.fit = TRUE, type = "response"{outside})'
     one, subject = predict.format("new[1, ]"), "global" if kind.random else "avg"
     grid = f'emmeans({subject}, "f", data = data)'
+    trends = f'emtrends({subject}, "f", "x0", data = data)'
     averaged = "confint(model.avg(ranked), full = TRUE)"
     calls = {
         "models": (lambda f: f.models(None), "model.sel", "model.sel(fits)"),
@@ -109,7 +110,7 @@ def matches(kind, new, folder):
         "slopes": (
             lambda f: f.slopes("x0", by="f"),
             "emtrends",
-            f'confint(emtrends({subject}, "f", "x0", data = data))',
+            f"confint({trends})",
         ),
         "interval": (lambda f: f.interval(point), "predict", one),
         "p_value": (lambda f: f.p_value("x0"), "summary", "summary(model.avg(ranked))"),
@@ -135,6 +136,17 @@ def matches(kind, new, folder):
         "plots.coefficients": (drawn(ma.plots.coefficients), "plot", "drawn(plot(avg))"),
         "plots.models": (drawn(ma.plots.models), "plot", "drawn(plot(ranked))"),
         "plots.means": (drawn(ma.plots.means, "f"), "emmeans, plot", f"drawn(plot({grid}))"),
+        "plots.contrasts": (
+            drawn(ma.plots.contrasts, "f"),
+            "emmeans, plot",
+            f"drawn(plot(pairs({grid})))",
+        ),
+        "plots.slopes": (drawn(ma.plots.slopes, "x0"), "emtrends, plot", f"drawn(plot({trends}))"),
+        "plots.residuals": (
+            drawn(ma.plots.residuals),
+            "plot",
+            "drawn(plot(fitted(global), residuals(global, 'pearson')))",
+        ),
         "plots.prediction": (
             drawn(ma.plots.prediction, "x0"),
             "predict, plot",
@@ -213,11 +225,19 @@ def of_lists(size, data):
     def fits():
         return [smf.ols(formula, data).fit() for formula in formulas]
 
+    def from_fits(results):
+        counts = [{"n_params": r.df_model + 2, "n_obs": int(r.nobs)} for r in results]
+        given = zip(results, counts, strict=True)
+        return ma.from_fits([ma.Fit(r.params, r.cov_params(), r.llf, **n) for r, n in given])
+
     for name, call in {
+        "from_fits": partial(from_fits, fits()),
         "candidates": partial(ma.candidates, formulas, data),
         "from_statsmodels": partial(ma.from_statsmodels, fits()),
     }.items():
         yield beside(f"`{name}`, {size}", call, "10 statsmodels fits", fits)
+    rows = ma.candidates(formulas, data).predict(data[: len(data) // 10])
+    yield beside(f"`typeset`, {size}", partial(ma.typeset, rows), "pandas' to_latex", rows.to_latex)
 
 
 def of_files(size, data):

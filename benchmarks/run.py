@@ -24,6 +24,7 @@ GROUPS = [
     "other_models",
     "from_r",
 ]
+TITLES = {"glm": "GLMs", "from_r": "From R"}
 
 
 def amount(value, unit):
@@ -55,7 +56,8 @@ def main(groups):
     missed = 0
     for group in groups:
         module = import_module(group)
-        print(f"## {group.replace('_', ' ').capitalize()}\n\n{module.__doc__.splitlines()[0]}\n")
+        title = TITLES.get(group, group.replace("_", " ").capitalize())
+        print(f"## {title}\n\n{module.__doc__.splitlines()[0]}\n")
         print("| Job | modavg | Peer | Peer ÷ modavg | Target | Accuracy or memory |")
         print("|---|--:|---|--:|--:|---|")
         for row in module.run():
