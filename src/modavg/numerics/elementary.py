@@ -1,4 +1,7 @@
-"""exp and log on lanes, to within a few units in the last place. Numba's own are scalar calls."""
+"""Sums of products, exp and log on lanes. Numba's own exp and log are scalar calls.
+
+Those here are right to within a few units in the last place.
+"""
 
 import math
 from typing import Any
@@ -7,7 +10,7 @@ import numpy as np
 from numba.extending import overload
 
 from modavg.numerics.jit import OPTIONS, inline
-from modavg.numerics.lanes import LANES, Lanes, exponent, power_of_two, rint, where
+from modavg.numerics.lanes import LANES, Lanes, Pointer, exponent, power_of_two, rint, where
 
 # Below this, exp gives 0, so that no product of weights becomes a slow subnormal number.
 UNDERFLOW = -600.0
@@ -17,6 +20,15 @@ _LN2_HIGH = float(np.float32(_LN2))  # short, so that its product with an expone
 _LN2_LOW = -1.904654299957768e-09
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
+
+
+@inline
+def dot(a: Pointer, b: Pointer, count: int) -> Lanes:
+    """Of floats or of lanes."""
+    value = 0.0
+    for j in range(count):
+        value += a[j] * b[j]
+    return value
 
 
 @inline

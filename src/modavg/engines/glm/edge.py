@@ -74,7 +74,7 @@ def rescued(problem: GlmProblem, data: Floats, failed: FitList) -> FitList:
     flat.coefficients[:, : near.coefficients.shape[2]] = near.coefficients[0]
     top = least_losses(problem, data, flat)
     with np.errstate(invalid="ignore"):  # a loss is infinite where no start was in range
-        reached = top.sound | np.isclose(top.loss, failed.loss, 0, _SAME_LOSS) & (top.loss < np.inf)
+        reached = top.sound | (np.abs(top.loss - failed.loss) < _SAME_LOSS)
     top.put(lower := failed.loss < top.loss, failed.take(lower))
     reached |= top.loss < _SAME_LOSS
     at_edge = reached & _sides_met(problem, data, top, 1e-5).any(axis=1)

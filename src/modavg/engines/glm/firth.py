@@ -19,13 +19,13 @@ from modavg.engines.glm.passes import (
     Work,
     backward,
     cholesky,
-    dot,
     evaluate,
     fill_lines,
     forward,
     select,
 )
 from modavg.engines.glm.row_lines import BLOCK, EXPECTED, GROWTH
+from modavg.numerics.elementary import dot
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import WIDTH, load, pointer, store, total
 

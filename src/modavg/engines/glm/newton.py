@@ -27,13 +27,13 @@ from modavg.engines.glm.passes import (
     Work,
     backward,
     cholesky,
-    dot,
     evaluate,
     forward,
     select,
     tally,
 )
 from modavg.engines.glm.row_lines import EXPECTED, OBSERVED
+from modavg.numerics.elementary import dot
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import pointer
 
@@ -174,7 +174,7 @@ def _project(start: Floats, held: Bools, k: int, work: Work) -> float:
             beta[i] = start[p, columns[i]]
         return np.nan
     forward(pointer(work.root), beta, k, p)
-    explained = dot(beta, beta, k)
+    explained: float = dot(beta, beta, k)
     backward(pointer(work.root), beta, k, p)
     return explained
 

@@ -92,14 +92,6 @@ def tally(data: Floats, counts: Floats) -> int:
     return kept // WIDTH
 
 
-@inline
-def dot(a: Pointer, b: Pointer, k: int) -> float:
-    value = 0.0
-    for j in range(k):
-        value += a[j] * b[j]
-    return value
-
-
 @kernel
 def cholesky(information: Floats, factor: Floats, k: int, ridge: float) -> bool:
     given, root, p = pointer(information), pointer(factor), len(factor)

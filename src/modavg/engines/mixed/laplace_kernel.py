@@ -20,8 +20,9 @@ from typing import NamedTuple
 from modavg.arrays import Floats, Ints
 from modavg.engines.mixed import sparse
 from modavg.engines.mixed.effects import EffectPattern
-from modavg.engines.mixed.sparse import FactorWork, clear, combine, dot, gather, scatter
+from modavg.engines.mixed.sparse import FactorWork, clear, combine, gather, scatter
 from modavg.families.compiled import row_terms
+from modavg.numerics.elementary import dot
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import WIDTH, Lanes, Pointer, lanes_pointer, pointer, total, where
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from modavg.arrays import Floats, Ints
 from modavg.engines.mixed import sparse
 from modavg.engines.mixed.effects import EffectPattern
-from modavg.engines.mixed.sparse import FactorWork, clear, combine, dot, gather, scatter
-from modavg.numerics.elementary import log
+from modavg.engines.mixed.sparse import FactorWork, clear, combine, gather, scatter
+from modavg.numerics.elementary import dot, log
 from modavg.numerics.jit import inline, kernel
 from modavg.numerics.lanes import lane_count, lanes_pointer, pointer, sqrt, where
 

@@ -71,14 +71,6 @@ def clear(lanes: Floats) -> None:
         cells[j] = 0.0
 
 
-@inline
-def dot(a: Pointer, b: Pointer, count: int) -> Lanes:
-    value = 0.0
-    for j in range(count):
-        value += a[j] * b[j]
-    return value
-
-
 @kernel
 def factorise(pattern: EffectPattern, work: FactorWork) -> None:
     """Form M from θ and A, and factorise it a column at a time."""
